@@ -1,0 +1,1 @@
+"""Readers, the catalogue, splits and generated data."""

@@ -1,0 +1,1 @@
+"""Matrix completion by gossip on a grid of blocks."""

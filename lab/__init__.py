@@ -1,0 +1,1 @@
+"""The simulator, local swarms, baselines, measures, the audit and benchmarks."""

@@ -1,0 +1,1 @@
+"""Losses and share rules: arrays in, arrays out."""

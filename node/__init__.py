@@ -1,0 +1,1 @@
+"""What every service needs: identities, the swarm's description, the channel, neighbours, health."""

@@ -1,0 +1,1 @@
+"""Messages, the array codec, versions and limits. No I/O."""
