@@ -1,1 +1,1 @@
-"""Matrix completion by gossip on a grid of blocks."""
+"""Matrix completion by agents that each hold one block of the matrix and talk to their grid neighbours."""
