@@ -1,0 +1,104 @@
+"""Losses over one user's scores for the whole catalogue, which is all that `pooled` needs of a model."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from peermf.learning.history import Floats, History
+
+
+class Loss(ABC):
+    regulariser: float = 1.0
+    """The weight of |p|^2 / 2 and |q|^2 / 2."""
+    bound: float = 1.0
+    """Slopes are clipped to this before they are shared."""
+    base_curvature: float = 0.0
+    """The curvature that every item has for every user, which therefore need not be shared."""
+    curvature_bound: float = 1.0
+    """The usual size of a rated item's curvature above the base."""
+    caution: float = 4.0
+    """Inflates shared curvature, because an item's raters are more alike than users at large."""
+    score_scale: float = 1.0
+    """How large scores are beside those of a model that fits ones and zeros."""
+    newton_steps: int = 5
+
+    @abstractmethod
+    def value(self, scores: Floats, history: History) -> float: ...
+
+    @abstractmethod
+    def derivatives(self, scores: Floats, history: History) -> tuple[Floats, Floats]:
+        """By item: the slope (minus the derivative by its score) and the curvature above the base."""
+
+
+class WeightedSquares(Loss):
+    """WMF: half the sum over all items of (1 + alpha r) (x - score)^2, where x is 1 for a like."""
+
+    alpha = 3.0
+    regulariser = 12.0
+    bound = 3.0
+    base_curvature = 1.0
+    curvature_bound = alpha
+    caution = 2.5
+    newton_steps = 1
+
+    def value(self, scores: Floats, history: History) -> float:
+        slopes, curvature = self.derivatives(scores, history)
+        return float((slopes.astype(float) ** 2 / (1 + curvature)).sum() / 2)
+
+    def derivatives(self, scores: Floats, history: History) -> tuple[Floats, Floats]:
+        confidence = self.alpha * np.abs(history.strengths)
+        slopes = -scores
+        slopes[history.items] = (1 + confidence) * ((history.strengths > 0) - scores[history.items])
+        curvature = np.zeros_like(scores)
+        curvature[history.items] = confidence
+        return slopes, curvature
+
+
+class PairwiseRanking(Loss):
+    """BPR: over liked items i, the sum of the mean over other items j of log(1 + exp(score j - score i))."""
+
+    regulariser = 2.0
+    bound = 0.5
+    curvature_bound = 0.15
+    score_scale = 8.0
+
+    # The other items' scores are interpolated on this many knots, which turns likes x items into a sum.
+    KNOTS = 64
+    # A dislike stands for this part of the catalogue among the other items.
+    DISLIKE_SHARE = 0.02
+
+    def value(self, scores: Floats, history: History) -> float:
+        gaps = scores[None, :].astype(float) - scores[history.liked, None]
+        return float((np.logaddexp(0, gaps) @ self._rivals(len(scores), history)).sum())
+
+    def derivatives(self, scores: Floats, history: History) -> tuple[Floats, Floats]:
+        liked, rivals = history.liked, self._rivals(len(scores), history)
+        knots, spacing = np.linspace(scores.min(), scores.max() + 1e-3, self.KNOTS, retstep=True)
+        position = (scores - knots[0]) / spacing
+        below = np.minimum(position.astype(np.intp), self.KNOTS - 2)
+        upper = rivals * (position - below)
+        lower = rivals - upper
+        mass = np.bincount(below, lower, self.KNOTS) + np.bincount(below + 1, upper, self.KNOTS)
+
+        def by_item(pairs: Floats, rival_sign: int) -> Floats:
+            at_knots = rival_sign * pairs.sum(axis=0)
+            totals: Floats = (lower * at_knots[below] + upper * at_knots[below + 1]).astype(np.float32)
+            totals[liked] = pairs @ mass
+            return totals
+
+        misordered = (1 + np.tanh((knots - scores[liked, None]) / 2)) / 2
+        return by_item(misordered, -1), by_item(misordered * (1 - misordered), 1)
+
+    def _rivals(self, items: int, history: History) -> Floats:
+        weights = np.ones(items, np.float32)
+        extra = -history.strengths * self.DISLIKE_SHARE * items
+        weights[history.items] = np.where(history.strengths > 0, 0, 1 + extra)
+        return weights / max(float(weights.sum()), 1.0)
+
+
+LOSSES: dict[str, Loss] = {"wmf": WeightedSquares(), "bpr": PairwiseRanking()}
+
+
+def register_loss(name: str, loss: Loss) -> None:
+    """Make `loss` available to `pooled` under `name`, in this process."""
+    LOSSES[name] = loss

@@ -1,0 +1,95 @@
+"""An agent's copy of the shared model, and the private vector that it fits to it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peermf.learning.history import Floats, History
+from peermf.learning.losses import Loss
+
+Doubles = NDArray[np.float64]
+
+# Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
+SELF_INFLUENCE = 0.67
+
+
+@dataclass(frozen=True)
+class Model:
+    """Never changed in place. Every field follows from settled sums, none from one user's history."""
+
+    factors: Floats
+    """Q transposed, rank by items, so that work on all items runs along rows."""
+    trust: Floats
+    """By item: the part of the estimate that stands out from noise. `factors` has been multiplied by it."""
+    curvature: Floats
+    """By item: the swarm's summed curvature, which grows with the number of raters."""
+    maturity: float = 0.0
+    """How many full steps' worth has been learned."""
+    variance: float = 0.0
+    """Of the noise in the estimate, in the pool's units."""
+    clip: float = 1.0
+    """The bound on a whitened p."""
+    stiffness: float = 0.0
+    """One member's pull towards the swarm's mean Q."""
+    members: float = 0.0
+
+    @cached_property
+    def gram(self) -> Doubles:
+        return (self.factors @ self.factors.T).astype(float)
+
+    def grown(self, items: int) -> "Model":
+        extra = items - self.factors.shape[1]
+        return replace(
+            self,
+            factors=np.pad(self.factors, ((0, 0), (0, extra))),
+            trust=np.pad(self.trust, (0, extra), constant_values=1),
+            curvature=np.pad(self.curvature, (0, extra)),
+        )
+
+
+@lru_cache(maxsize=1)
+def initial_model(items: int, rank: int, seed: int, regulariser: float) -> Model:
+    """The same public draw on every agent."""
+    draw = np.random.default_rng(seed).standard_normal((items, rank), np.float32)
+    factors = np.ascontiguousarray(draw.T) * np.float32((regulariser / items) ** 0.5)
+    return Model(factors, np.ones(items, np.float32), np.zeros(items, np.float32))
+
+
+def matrix_power(symmetric: Doubles, exponent: float) -> Doubles:
+    values, vectors = np.linalg.eigh(symmetric)
+    power: Doubles = (vectors * np.maximum(values, 1e-9 * values[-1] + 1e-30) ** exponent) @ vectors.T
+    return power
+
+
+def whitener(model: Model, loss: Loss) -> Doubles:
+    """Shrinks the strong directions of p, so that its bound is spent on tastes and not on popularity."""
+    return matrix_power(model.gram + loss.regulariser * np.eye(len(model.gram)), -0.25)
+
+
+def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:
+    """Newton's method on p. One step is exact for a quadratic loss."""
+    factors = model.factors
+    rank, items = factors.shape
+    vector = np.zeros(rank, np.float32)
+    if len(history.items) == 0:
+        return vector
+    ridge = loss.regulariser * np.eye(rank)
+    base = loss.base_curvature * model.gram
+    if to_share and model.maturity > 0 and loss.base_curvature > 0:
+        weight = SELF_INFLUENCE * loss.curvature_bound * len(history.items)
+        ridge = ridge + weight * np.linalg.inv(base + ridge)
+    for step in range(loss.newton_steps):
+        slopes, curvature = loss.derivatives(vector @ factors if step else np.zeros(items, np.float32), history)
+        curved = history.items if np.count_nonzero(curvature) <= len(history.items) else slice(None)
+        columns = factors[:, curved]
+        hessian = base + (columns * curvature[curved]) @ columns.T + ridge
+        vector += np.linalg.solve(hessian, factors @ slopes - ridge @ vector)
+    return vector
+
+
+def explained(model: Model, loss: Loss, history: History, vector: Floats) -> float:
+    """How far the fitted p lowers the loss, to second order: near zero under a meaningless Q."""
+    slopes, _ = loss.derivatives(np.zeros(model.factors.shape[1], np.float32), history)
+    return float(vector @ (model.factors @ slopes)) / 2

@@ -1,0 +1,113 @@
+"""What goes into a pool, and the sums that come out of a settled one.
+
+A pool has rank + 1 rows. Its columns are one for each item (the gradient, with the curvature in the last
+row), one for each factor (p p^T), and a few canaries, which start at zero and so measure noise.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from peermf.learning.history import Floats, History
+from peermf.learning.losses import Loss
+from peermf.learning.model import Doubles, Model, fit_vector, whitener
+
+CANARIES = 128
+CURVATURE_UNIT = 0.3
+"""Curvature only scales the step, so it goes in small."""
+MOMENT_UNIT = 3.0
+
+
+class Bounds(NamedTuple):
+    """On the norm of each whole part, or long histories would stand out from the noise."""
+
+    gradient: float = 8.0
+    curvature: float = 3.2
+    moment: float = MOMENT_UNIT
+
+    @property
+    def total(self) -> float:
+        return float(np.linalg.norm(self))
+
+
+def canary_columns(rank: int) -> int:
+    return -(-CANARIES // (rank + 1))
+
+
+def pool_shape(items: int, rank: int) -> tuple[int, int]:
+    return rank + 1, items + rank + canary_columns(rank)
+
+
+def canaries(pool: Floats) -> Floats:
+    return pool[:, -canary_columns(len(pool) - 1) :]
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """One user's part of the sums, in factored form and in units of its bounds."""
+
+    slopes: Floats
+    direction: Floats
+    curvature: Floats
+    moment: Floats
+
+    def add_to(self, pool: Floats, fraction: float) -> None:
+        rank, items = len(self.direction), len(self.slopes)
+        pool[:rank, :items] += (fraction * self.direction)[:, None] * self.slopes
+        pool[rank, :items] += fraction * self.curvature
+        pool[:rank, items : items + rank] += fraction * self.moment
+
+
+def _room(bound: float, norm: float) -> float:
+    return bound / max(float(norm), 1e-20)
+
+
+def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Contribution:
+    """Within `bounds` whatever the model is, so a forged one cannot make a history louder."""
+    vector = fit_vector(model, loss, history, to_share=True)
+    slopes, curvature = loss.derivatives(vector @ model.factors, history)
+    slopes = np.clip(slopes / np.float32(loss.bound), -1, 1)
+    direction = whitener(model, loss) @ vector / model.clip
+    length = float(np.linalg.norm(direction))
+    if model.maturity == 0:
+        # Under a random Q the length of p says nothing, so everyone fills the bound.
+        direction, length = direction * _room(1, length), 1.0
+    weight = min(1.0, _room(min(1.0, _room(bounds.gradient, float(np.linalg.norm(slopes)))), length))
+    curvature = np.minimum(curvature / np.float32(loss.curvature_bound), 2) * np.float32(CURVATURE_UNIT)
+    moment = np.outer(direction, direction) * min(MOMENT_UNIT * weight, _room(bounds.moment, length**2))
+    return Contribution(
+        slopes,
+        (weight * direction).astype(np.float32),
+        curvature * np.float32(min(weight, _room(bounds.curvature, float(np.linalg.norm(curvature))))),
+        moment.astype(np.float32),
+    )
+
+
+def anchor(model: Model, loss: Loss) -> Floats:
+    """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
+    scale = model.stiffness / (loss.bound * model.clip)
+    return (scale * whitener(model, loss)).astype(np.float32) @ model.factors
+
+
+class Sums(NamedTuple):
+    gradient: Floats
+    """Still whitened and in the pool's units, where its noise is even."""
+    curvature: Floats
+    moment: Doubles
+    """Of the whitened p, in units of the clip bound."""
+    noise: float
+    members: float
+
+
+def read_sums(pool: Floats, weight: float, members: float, model: Model, loss: Loss) -> Sums:
+    rank, items = model.factors.shape
+    totals = pool * np.float32(members / weight)
+    moment = totals[:rank, items : items + rank].astype(float)
+    return Sums(
+        totals[:rank, :items] - np.float32(members) * anchor(model, loss),
+        totals[rank, :items] * np.float32(loss.curvature_bound / CURVATURE_UNIT),
+        (moment + moment.T) / (2 * MOMENT_UNIT),
+        float(np.sqrt(np.mean(np.square(canaries(totals), dtype=float)))),
+        members,
+    )

@@ -1,0 +1,143 @@
+"""From a cycle's sums to the next model: one Newton step for each item, as large as the noise allows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from peermf.learning.history import Floats
+from peermf.learning.losses import Loss
+from peermf.learning.model import Doubles, Model, matrix_power, whitener
+from peermf.learning.pool import CURVATURE_UNIT, MOMENT_UNIT, Sums
+
+# By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
+DRIFT = ((1, 2, 3, 4, 6, 9), (200.0, 100.0, 10.0, 1.5, 0.3, 0.02))
+# By maturity: early steps overshoot on purpose, which speeds up what is in effect a power iteration.
+BOOST = ((2, 3), (1.2, 1.0))
+MATURE = 5
+
+# Each rater regularises an item a little. It stands in for leaving the item out when p is fitted, and
+# removes factors that would explain only one popular item.
+SELF_INFLUENCE = 1.33
+# An item's factors count only where their energy is this many times that of noise.
+NOISE_MARGIN = 1.5
+FIRST_NOISE_MARGIN = 1.1
+LEAST_TRUST = 0.02
+CLIP_OVER_TYPICAL = 0.8
+FIRST_CLIP = 1.2
+FIRST_SCALE = 0.8
+FIRST_SLOPE = 0.45
+
+
+def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None) -> Model:
+    """With `start`, a model from public data, that data keeps its weight beside the members'."""
+    if model.maturity == 0:
+        return _first_model(model, sums, loss)
+    return _later_model(model, sums, loss, start)
+
+
+def _trust(estimate: Floats, noise_variance: float) -> Floats:
+    energy = np.einsum("ki,ki->i", estimate, estimate) / len(estimate)
+    ratio = noise_variance / np.maximum(energy, noise_variance + 1e-20)
+    trust: Floats = np.maximum(1 - ratio * np.sqrt(ratio), LEAST_TRUST)
+    return trust
+
+
+def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
+    """The gradient at a random Q spans the leading factors. Popularity says how large they should be."""
+    items = len(sums.curvature)
+    raters = sums.curvature.astype(float) / loss.curvature_bound
+    noise = sums.noise / CURVATURE_UNIT
+    if raters.sum() <= 2 * noise * items**0.5:
+        return model  # nobody has rated anything yet, as far as can be seen
+    leading = max(raters @ raters - items * noise**2, raters.sum() ** 2 / items, 1.0) / sums.members
+    span = sums.gradient * _trust(sums.gradient, FIRST_NOISE_MARGIN * sums.noise**2)
+    gram = (span @ span.T).astype(float)
+    largest = max(float(np.linalg.eigvalsh(gram)[-1]), 1e-20)
+    size = FIRST_SCALE * loss.score_scale * leading**0.5
+    reshape = matrix_power(gram / largest, FIRST_SLOPE / 4 - 0.5) * (size / largest) ** 0.5
+    first = Model(reshape.astype(np.float32) @ span, model.trust, sums.curvature, 1.0, sums.noise**2)
+    # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
+    return _with_scales(first, first.gram, FIRST_CLIP, sums.members, loss)
+
+
+def _with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float, loss: Loss) -> Model:
+    whiten = whitener(model, loss)
+    typical = (np.trace(whiten @ moment @ whiten) / members) ** 0.5
+    stiffness = float(np.median(np.linalg.eigvalsh(moment))) / members
+    clip = max(clip_ratio * float(typical), 1e-6)
+    return replace(model, clip=clip, stiffness=max(stiffness, 0.0), members=members)
+
+
+def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Model:
+    rank = len(model.factors)
+    from_pool = np.linalg.inv(whitener(model, loss)) * model.clip
+    values, basis = np.linalg.eigh(from_pool @ sums.moment @ from_pool)
+    values = np.maximum(values, 0)
+
+    def along_basis(matrix: Doubles) -> Floats:
+        diagonal: Floats = np.einsum("ij,ik,kj->j", basis, matrix, basis).astype(np.float32)
+        return diagonal[:, None]
+
+    # Everything below is in the eigenbasis of the users' moment, where each item's Hessian is diagonal.
+    rotate = basis.T.astype(np.float32)
+    to_pool = (np.linalg.inv(from_pool) @ basis / loss.bound).astype(np.float32)
+    centre = 0 if start is None else start.factors
+    offset = rotate @ (model.factors - centre)
+    gradient = (basis.T @ from_pool * loss.bound).astype(np.float32) @ sums.gradient
+
+    raters = np.maximum(model.curvature + sums.curvature, 0) / np.float32(2)
+    mean_curvature = raters / np.float32(sums.members)
+    user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
+    self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
+    ridge = loss.regulariser + SELF_INFLUENCE * self_influence * raters
+    if start is not None:
+        ridge += along_basis(start.gram / loss.score_scale) * (start.curvature > 0)
+    # An eigenvalue that noise has made too small would make the step overshoot.
+    moment = values.astype(np.float32)[:, None] + sums.noise / 2 * along_basis(from_pool @ from_pool)
+    data_hessian = moment * (loss.base_curvature + loss.caution * mean_curvature)
+    hessian = np.maximum(data_hessian, model.stiffness * sums.members) + ridge
+
+    residual = gradient - ridge * offset
+    step, noise_variance = _step_size(model, sums, to_pool @ residual, raters)
+    target = offset + residual / hessian
+    # A small step averages with the estimate as it was before shrinking; a large one starts afresh.
+    kept = max(1 - step, 0.0)
+    estimate = offset / model.trust if kept else offset
+    estimate += np.float32(step) * (target - estimate)
+    variance = kept**2 * model.variance + step**2 * noise_variance
+    trust = _trust(to_pool @ (estimate * hessian), NOISE_MARGIN * variance)
+
+    factors = rotate.T @ (estimate * trust) + centre
+    curvature = model.curvature + np.float32(min(step, 1) / 2) * (sums.curvature - model.curvature)
+    stepped = Model(factors, trust, curvature, model.maturity + min(step, 1), variance)
+    stepped = _kept_alive(stepped, loss)
+    floor = from_pool @ from_pool * sums.noise / (MOMENT_UNIT * rank)
+    scaled = _with_scales(stepped, (basis * values) @ basis.T + floor, CLIP_OVER_TYPICAL, sums.members, loss)
+    if start is None and model.maturity < 2 and step > 0.9:
+        return scaled
+    blend = min(step, 1) if start is None else 0.5
+    return replace(scaled, clip=model.clip + blend * (scaled.clip - model.clip))
+
+
+def _step_size(model: Model, sums: Sums, residual: Floats, raters: Floats) -> tuple[float, float]:
+    """A Kalman gain, and the variance of the noise that it assumed."""
+    noise_variance = sums.noise**2
+    drift = float(np.interp(model.maturity, *DRIFT))
+    if model.maturity >= MATURE:
+        energy = np.einsum("ki,ki->i", residual, residual) / len(residual)
+        # A member can add noise and spare the canaries, but it then shows in the typical item.
+        noise_variance = max(noise_variance, float(np.median(energy)) / 2)
+        # New members and ratings show first in the popular items.
+        news = float(np.average(energy, weights=raters + 1e-9)) - 2 * (noise_variance + model.variance)
+        drift = max(drift, min(news, noise_variance) / 2)
+    uncertainty = model.variance + drift
+    boost = float(np.interp(model.maturity, *BOOST))
+    return boost * uncertainty / (uncertainty + noise_variance), noise_variance
+
+
+def _kept_alive(model: Model, loss: Loss) -> Model:
+    """With little data the regulariser would shrink Q to nothing, from where it could not grow back."""
+    size, least = float(np.trace(model.gram)), loss.regulariser / 4
+    if not 0 < size < least:
+        return model
+    return replace(model, factors=model.factors * np.float32((least / size) ** 0.5))
