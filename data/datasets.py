@@ -1,35 +1,77 @@
-"""Data sets: ratings, edge lists and pairs."""
+"""Data sets from files: ratings, pairs to predict and edge lists."""
 
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from peermf.data.formats import matrix_market, netflix, plain
 from peermf.data.interactions import Interactions
+from peermf.data.limits import MAX_DATA_SET_BYTES
+from peermf.data.sources import Source, open_sources, pick
 from peermf.data.splits import positions_in
-from peermf.data.strength import scale_of
+from peermf.data.tables import cells
+from peermf.data.tables.table import Table, open_table
 
-
-def _rows(path: Path) -> list[list[str]]:
-    lines = Path(path).read_text().replace("::", ",").replace("\t", ",").split()
-    return [line.split(",") for line in lines[lines[0].lower().startswith("user") :]]
+RATINGS_FILES = (
+    *("u.data", "ratings.csv", "ratings.dat", "user_artists.dat", "user_ratedmovies-timestamps.dat"),
+    *("*.inter", "*.mtx", "combined_data_*.txt", "mv_*.txt"),
+)
 
 
 def read_interactions(path: Path) -> Interactions:
-    rows = list({(row[0], row[1]): row for row in _rows(path)}.values())
-    users, items = ([row[column] for row in rows] for column in (0, 1))
-    user_ids, item_ids = list(dict.fromkeys(users)), list(dict.fromkeys(items))
-    values = np.array([row[2] for row in rows], np.float32)
-    times = np.array([row[3] for row in rows], np.float64) if len(rows[0]) > 3 else None
-    indices = positions_in(user_ids, users), positions_in(item_ids, items)
-    kind = "count" if values.max() > 100 else "rating"
-    return Interactions(user_ids, item_ids, *indices, values, times, kind, scale=scale_of(values))
+    """A file of ratings, or the archive or folder that a known data set comes in."""
+    with open_sources(path, MAX_DATA_SET_BYTES) as sources:
+        first, *others = pick(sources, RATINGS_FILES, path, "the ratings")
+        return interactions_of(open_table(first), others)
+
+
+def interactions_of(table: Table, others: Sequence[Source] = ()) -> Interactions:
+    if netflix.recognises(table):
+        data = netflix.read(chain([table], map(open_table, others)))
+    elif others:
+        raise table.source.error(f"{others[0].path.name} beside it holds ratings too; name one of them")
+    elif matrix_market.recognises(table):
+        data = matrix_market.read(table)
+    elif table.text[:64].lstrip().startswith((b"{", b"[")):
+        raise table.source.error("this is JSON; a data set is a table of users, items and ratings")
+    else:
+        data = plain.read(table)
+    if data is None:
+        raise table.source.error("there are no ratings in it")
+    return data
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
-    return [(row[0], row[1]) for row in _rows(path)]
+    """The (user, item) of each row, in order and with repeats."""
+    table = _only_table(path, (), "the pairs")
+    roles = plain.find_roles(table)
+    return list(zip(*_id_columns(table, roles.user, roles.item), strict=True))
 
 
 def read_edges(path: Path, users: list[str]) -> NDArray[np.int32]:
-    edges = np.stack([positions_in(users, list(side)) for side in zip(*read_pairs(path), strict=True)], 1)
-    return np.unique(np.sort(edges[(edges >= 0).all(1) & (edges[:, 0] != edges[:, 1])], 1), axis=0)
+    """Distinct undirected edges as pairs of positions in `users`. Edges to anyone else are left out."""
+    table = _only_table(path, ("user_friends.dat", "*.net"), "the edges")
+    ends = [str(at) for at in range(table.layout.width) if not table.names or table.names[at]][:2]
+    if table.find("source") and table.find("target"):
+        ends = [table.require("source"), table.require("target")]
+    if len(ends) < 2:
+        raise table.source.error("an edge list needs two columns of users")
+    edges = np.stack([positions_in(users, side) for side in _id_columns(table, *ends)], axis=1)
+    edges.sort(axis=1)
+    edges = edges[(edges[:, 0] >= 0) & (edges[:, 0] != edges[:, 1])]
+    if not len(edges):
+        raise table.source.error("no edge joins two users of the data set")
+    return np.unique(edges, axis=0)
+
+
+def _only_table(path: Path, patterns: Sequence[str], wanted: str) -> Table:
+    with open_sources(path, MAX_DATA_SET_BYTES) as sources:
+        return open_table(pick(sources, patterns, path, wanted)[0])
+
+
+def _id_columns(table: Table, *columns: str) -> list[list[str]]:
+    rows = table.rows()
+    return [cells.without_points(cells.ids(table, rows, column)).to_list() for column in columns]

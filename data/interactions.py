@@ -28,6 +28,8 @@ class Interactions:
     format: str = "table"
     scale: tuple[float, float] = (0.0, 5.0)
     """The ends of the source's rating scale."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out, and why."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -20,7 +20,7 @@ def temporal_split(data: Interactions, fraction: float) -> Split:
     """Hold out the latest `fraction` of all rows. A row without a time counts as the oldest."""
     times = np.zeros(1) if data.times is None else np.nan_to_num(data.times, nan=-np.inf)
     if times.min() == times.max():
-        raise DataError("a temporal split needs a time column whose values differ")
+        raise DataError("; ".join(["a temporal split needs a time column whose values differ", *data.notes]))
     return _hold_out_last(data, np.argsort(times, kind="stable"), fraction)
 
 

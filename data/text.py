@@ -29,3 +29,8 @@ def fold(text: str) -> str:
         plain = unicodedata.normalize("NFKD", plain).casefold().translate(_PLAIN_LETTERS)
     words = _WORD.findall(_ACCENTS_AND_APOSTROPHES.sub("", plain).replace("&", " and "))
     return " ".join(words or plain.split())
+
+
+def tidy(text: str) -> str:
+    """`text` with single spaces and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -1,6 +1,11 @@
 """One item of a person's history, with only what matching and learning need."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from peermf.data.catalogue import Item
+
+MUSIC = "music"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +29,26 @@ class Entry:
     original_title: str = ""
     counted: bool = False
     """Whether `value` is a count of plays."""
+
+    @property
+    def label(self) -> str:
+        return Item(self.key, self.title or self.key, self.year, self.creator).label
+
+    def replaces(self, older: "Entry") -> bool:
+        """Whether this entry, read later, takes the place of one for the same item.
+
+        A rating outlasts a mere sighting, and a file from last year does not undo a newer rating.
+        """
+        if (self.value is None) != (older.value is None):
+            return older.value is None
+        return self.time is None or older.time is None or self.time >= older.time
+
+
+def latest(entries: Iterable[Entry]) -> list[Entry]:
+    """One entry for each key."""
+    kept: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        key = entry.source, entry.key
+        if key not in kept or entry.replaces(kept[key]):
+            kept[key] = entry
+    return list(kept.values())
