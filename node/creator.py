@@ -55,6 +55,12 @@ class Creator:
         root = Root.generate()
         return cls(root, Swarm.sign(root, description, catalogue, start))
 
+    def begin_from(self, start: bytes) -> None:
+        """Give a swarm that has admitted nobody yet a model trained on public data."""
+        assert not self.admitted, "members cannot change their start"
+        description = self.swarm.description.model_copy(update={"start_digest": digest(start)})
+        self.swarm = Swarm.sign(self.root, description, self.swarm.catalogue, start)
+
     def invite(self, name: str = "", public_key: Ed25519PublicKey | None = None) -> Invitation:
         """Without `public_key`, a new key goes into the invitation and no copy is kept."""
         invitation = self._admit(name, self.members + 1, public_key)
@@ -63,6 +69,13 @@ class Creator:
 
     def invite_service(self, name: str = "") -> Invitation:
         return self._admit(name, SERVICE, None)
+
+    def messenger(self) -> Invitation:
+        """An identity for one announcement. Its key is never stored, so it needs no record."""
+        key = Ed25519PrivateKey.generate()
+        return Invitation(
+            self.swarm, Identity(self.root.certify(key.public_key(), SERVICE), key.private_bytes_raw())
+        )
 
     def find(self, who: str) -> Admitted:
         """By name, else by peer id or member number."""
@@ -74,8 +87,7 @@ class Creator:
         return found[-1]
 
     def revoke(self, peer_id: str) -> None:
-        if peer_id not in self.swarm.description.revoked:
-            self.amend(revoked=self.swarm.description.revoked | {peer_id})
+        self.amend(revoked=self.swarm.description.revoked | {peer_id})
 
     def publish(self, catalogue: bytes, items: int) -> None:
         """The first items of `catalogue` must be the present ones, in their order."""
@@ -86,7 +98,8 @@ class Creator:
     def amend(self, catalogue: bytes | None = None, **changes: object) -> None:
         old = self.swarm.description
         new = Description.model_validate({**dict(old), **changes, "version": old.version + 1})
-        self.swarm = Swarm.sign(self.root, new, catalogue or self.swarm.catalogue, self.swarm.start)
+        if new.model_copy(update={"version": old.version}) != old:
+            self.swarm = Swarm.sign(self.root, new, catalogue or self.swarm.catalogue, self.swarm.start)
 
     def _admit(self, name: str, number: int, public: Ed25519PublicKey | None) -> Invitation:
         if not name.isprintable() or len(name) > 100:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Self
 
 from cryptography.exceptions import InvalidSignature
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from peermf.node.address import with_port
 from peermf.node.identity import Root, certified_key, key_id
@@ -18,6 +18,7 @@ from peermf.protocol.settings import ModelSettings
 BOOTSTRAP_PORT = 7440
 DEFAULT_INTERVAL = 1.0
 DEFAULT_REST = 6 * 3600.0
+MAX_MODEL_NUMBERS = 1 << 26
 
 # The root key also signs certificates; the prefix keeps the two kinds of signature apart.
 _SIGNED_AS = b"peermf swarm description\n"
@@ -47,6 +48,12 @@ class Description(BaseModel):
     """Seconds from an agent's last exchange to its next call."""
     rest: float = Field(DEFAULT_REST, ge=0, le=365 * 86400)
     """The longest pause between cycles, in seconds."""
+
+    @model_validator(mode="after")
+    def _model_fits(self) -> Self:
+        if self.items * self.settings.rank > MAX_MODEL_NUMBERS:
+            raise ValueError(f"items times rank may be at most {MAX_MODEL_NUMBERS:,}")
+        return self
 
 
 def verified(signed: SignedDescription, root: bytes) -> Description:

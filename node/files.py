@@ -36,8 +36,6 @@ def unpacked(kind: str, blob: bytes, source: object) -> Iterator[dict[str, Any]]
 
 
 def write_private(path: Path, blob: bytes) -> None:
-    if not path.parent.is_dir():
-        raise UserError(f"cannot write {path}: there is no folder {path.parent}")
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # mode 0600
     try:
         with os.fdopen(handle, "wb") as file:
@@ -49,7 +47,9 @@ def write_private(path: Path, blob: bytes) -> None:
         Path(name).unlink(missing_ok=True)
 
 
-def refuse_existing(*paths: Path) -> None:
+def check_new(*paths: Path) -> None:
     for path in paths:
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise UserError(f"cannot write {path}: {path.parent} is not a folder that you can write to")
         if path.exists():
             raise UserError(f"{path} already exists, and replacing it could lose a key: choose another name")
