@@ -8,7 +8,7 @@ An exchange has up to three legs, each a request and a reply of the same kind:
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from random import Random
 from typing import Literal
 
@@ -50,7 +50,7 @@ class DirectCore(Core):
         self._loss = configured_loss(settings)
         self._seeds = Random(secret + b"direct")
         self._random = np.random.default_rng(self._seeds.getrandbits(256))
-        self._q = self._initial_factors(items)
+        self._q = _initial_factors(items, settings.rank, settings.initial_seed).copy()
         self._p: Floats = np.float32(0.1) * self._random.standard_normal(settings.rank, np.float32)
         self._p_is_stale = False
         self._age = 0.0
@@ -123,6 +123,7 @@ class DirectCore(Core):
         """Runs the learn phase first, if one is due."""
         if self._merges - self._learned_at >= self._options.partners:
             self._learned_at = self._merges
+            direct.preload(self._q)
             self._loss.learn(self.vector, self._q, self.history, self._step, self._seeds.getrandbits(63))
         shared = self._q if rows is None else self._q.take(rows, axis=0)
         return self._message("factors", rows, direct.to_fixed(shared).tobytes())
@@ -186,10 +187,6 @@ class DirectCore(Core):
     def _resized(self, rows: Indices, size: int) -> Indices:
         return direct.resized(rows, size, self.items, self._random)
 
-    def _initial_factors(self, items: int) -> Floats:
-        random = np.random.default_rng(self.settings.initial_seed)
-        return np.float32(0.1) * random.standard_normal((items, self.settings.rank), np.float32)
-
     def _take(self, factors: bytes, age: float) -> None:
         known = codec.unpack_floats(factors, -1, self.settings.rank)[: self.items]
         self._q[: len(known)] = known.clip(-LIMIT, LIMIT)
@@ -226,7 +223,8 @@ class DirectCore(Core):
         return Progress(cycle=int(self._age), contributions=self._merges)
 
     def grow(self, items: int) -> None:
-        self._q = np.vstack([self._q, self._initial_factors(items)[self.items :]])
+        initial = _initial_factors(items, self.settings.rank, self.settings.initial_seed)
+        self._q = np.vstack([self._q, initial[self.items :]])
         self.items = items
 
     def snapshot(self) -> bytes:
@@ -245,10 +243,18 @@ class DirectCore(Core):
 
 
 def configured_loss(settings: ModelSettings) -> SampledLoss:
+    if settings.loss not in SAMPLED:
+        raise UserError(f"the direct rule has only {' and '.join(SAMPLED)}; {settings.loss!r} needs pooled")
     names = {"step", "cross_loss", "regulariser", "negatives", "confidence"}
     return replace(SAMPLED[settings.loss], **settings.direct.model_dump(include=names, exclude_none=True))
 
 
-@cache
+@lru_cache(maxsize=1)
+def _initial_factors(items: int, rank: int, seed: int) -> Floats:
+    """The same public draw on every agent; a longer catalogue only adds rows."""
+    return np.float32(0.1) * np.random.default_rng(seed).standard_normal((items, rank), np.float32)
+
+
+@lru_cache(maxsize=1)
 def _every(items: int) -> NDArray[np.bool_]:
     return np.ones(items, np.bool_)

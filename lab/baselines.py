@@ -14,13 +14,13 @@ from peermf.learning.ranking import top_items
 Model = tuple[Floats, Floats]
 """P and Q."""
 
-ALS_SWEEPS = 10
+ALS_SWEEPS = 12
 ALS_CONFIDENCES = (2.0, 10.0)
 # In units of (1 + confidence) times the matrix's largest singular value, so that they fit any data set.
-ALS_REGULARISERS = (0.015, 0.04, 0.1)
-BPR_EPOCHS = 60
-BPR_STEP = 0.08
-BPR_REGULARISERS = (0.005, 0.02)
+ALS_REGULARISERS = (0.02, 0.07, 0.15)
+BPR_EPOCHS = 150
+BPR_STEP = 0.04
+BPR_REGULARISERS = (0.008, 0.025)
 
 
 def rank_items(scores: Iterable[Floats], histories: Sequence[History], count: int) -> list[Ranking]:

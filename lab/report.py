@@ -104,9 +104,8 @@ def plot(
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None})
     source = base64.b64encode(drawing.getvalue()).decode()
-    return Html(
-        f'<img alt="{html.escape(f"{title} by {x_label}")}" src="data:image/svg+xml;base64,{source}">'
-    )
+    description = html.escape(f"{title}, by {x_label}")
+    return Html(f'<img alt="{description}" src="data:image/svg+xml;base64,{source}">')
 
 
 def side_by_side(plots: Iterable[Html]) -> Html:

@@ -43,7 +43,7 @@ class Result:
     """More fields for the summary."""
 
     def __post_init__(self) -> None:
-        if len(self.split.test):
+        if len(self.split.test) and "popularity" not in self.baselines:
             self.compare("popularity", baselines.popularity(self.split, self.count))
 
     def compare(self, name: str, rankings: Sequence[Ranking]) -> None:
@@ -78,11 +78,11 @@ class Result:
             for place, item in enumerate(items[: self.count].tolist()):
                 yield user, self.split.train.items[item], place + 1, round(float(scores[place]), 6)
 
-    def write_recommendations(self, path: Path) -> None:
-        write_csv(path, ("user", "item", "rank", "score"), self.recommendation_rows())
+    def write_recommendations(self, path: str | Path) -> None:
+        write_csv(Path(path), ("user", "item", "rank", "score"), self.recommendation_rows())
 
-    def write_curve(self, path: Path) -> None:
-        write_csv(path, Point._fields, self.curve)
+    def write_curve(self, path: str | Path) -> None:
+        write_csv(Path(path), Point._fields, self.curve)
 
 
 def _named(measured: Accuracy, count: int) -> dict[str, float]:

@@ -9,13 +9,20 @@ from peermf.learning.sgd import bounded, compiled
 Fixed = NDArray[np.int16]
 
 UNITS = np.float32(4096)
-STEP_FLOOR = 0.05
+STEP_FLOOR = 0.01
 """Above zero, so that a swarm that runs for ever still follows new ratings."""
 
 
 def annealing(age: float, settle_rounds: int) -> float:
-    """1 for the first half of `settle_rounds`, then a straight line down to the floor."""
-    return min(1.0, max(STEP_FLOOR, 2 * (1 - age / settle_rounds)))
+    """1 for the first quarter of `settle_rounds`, then a parabola down to the floor."""
+    left = min(1.0, max(0.0, (1 - age / settle_rounds) / 0.75))
+    return max(STEP_FLOOR, left**2)
+
+
+@compiled
+def preload(q: Floats) -> float:
+    """Reads a number from each cache line. In order, that costs a third of what SGD's random misses would."""
+    return float(q.reshape(-1)[::16].sum())
 
 
 @compiled

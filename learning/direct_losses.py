@@ -41,6 +41,6 @@ class SampledLoss:
 
 
 SAMPLED = {
-    "wmf": SampledLoss(pairwise=False, step=0.1, cross_loss=3.0, regulariser=0.01, negatives=4),
-    "bpr": SampledLoss(pairwise=True, step=0.2, cross_loss=3.0, regulariser=0.02, negatives=3),
+    "wmf": SampledLoss(pairwise=False, step=0.1, cross_loss=5.0, regulariser=0.02, negatives=5),
+    "bpr": SampledLoss(pairwise=True, step=0.4, cross_loss=2.0, regulariser=0.02, negatives=2),
 }

@@ -26,10 +26,10 @@ class DirectSettings(BaseModel):
     """Weight decay per sample. More overfits less and personalises less."""
     negatives: int | None = Field(None, ge=1, le=64)
     """Unrated items sampled per rated item in each pass. CPU time grows with it."""
-    confidence: float = Field(0.5, ge=0, le=100)
+    confidence: float = Field(1.0, ge=0, le=100)
     """WMF weighs a rated item by 1 + confidence x its strength."""
     settle_rounds: int = Field(400, ge=2, le=1_000_000)
-    """The step falls to its floor over the second half of this many rounds."""
+    """The step falls to its floor over the last three quarters of this many rounds."""
     partners: int = Field(1, ge=1, le=1000)
     """Exchanges per local learning phase."""
     compression: int = Field(1, ge=1, le=1024)

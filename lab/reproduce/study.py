@@ -10,12 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+from peermf.data import fetch
 from peermf.data.datasets import read_interactions
 from peermf.data.interactions import Interactions
 from peermf.protocol.errors import UserError
 
 FORMAT_VERSION = 1
-FILES = {"ml-100k": "u.data", "ml-1m": "ratings.dat", "lastfm": "user_artists.dat"}
+DATA_NAMES = ("ml-100k", "ml-1m", "lastfm")
 
 Value = TypeVar("Value")
 
@@ -23,7 +24,7 @@ Value = TypeVar("Value")
 @dataclass(eq=False)
 class Study:
     data_folder: Path
-    """Holds a folder for each data set, named as in FILES."""
+    """Holds a folder for each data set, as `peermf fetch` leaves it."""
     cell_folder: Path
     quick: bool = False
     only: Sequence[str] = ("*",)
@@ -33,11 +34,22 @@ class Study:
     on_round: Callable[[float, int], None] = lambda done, total: None
     outcomes: dict[str, str] = field(default_factory=dict)
     """By cell name: ran, saved, or why it was not run."""
+    total: int | None = None
+    """The number of cells, where it is known."""
     _loaded: dict[str, Interactions] = field(default_factory=dict)
     _digests: dict[str, str] = field(default_factory=dict)
 
     def path(self, name: str) -> Path:
-        return self.data_folder / name / FILES[name]
+        return self.data_folder / name / fetch.find(name).ratings_file
+
+    def missing(self) -> list[str]:
+        return [name for name in DATA_NAMES if not self.path(name).is_file()]
+
+    def fetch_missing(self, mirror: str | None) -> None:
+        for name in self.missing():
+            data_set = fetch.find(name)
+            self.announce(f"Downloading {name}. Licence: {data_set.terms.licence}")
+            fetch.fetch(data_set, self.data_folder / name, mirror or fetch.MAKERS_SITE)
 
     def data(self, name: str) -> Interactions | None:
         if name not in self._loaded and self.path(name).is_file():
@@ -67,7 +79,8 @@ class Study:
             self.outcomes[name] = "not run: left out"
             return None
         else:
-            self.announce(name)
+            self.announce(f"[{len(self.outcomes) + 1}{f'/{self.total}' if self.total else ''}] {name}")
+            self.cell_folder.mkdir(parents=True, exist_ok=True)
             started = time.process_time()
             try:
                 value = compute()
@@ -95,7 +108,6 @@ class Study:
         return self._digests[name]
 
     def _save(self, path: Path, record: Mapping[str, Any]) -> None:
-        self.cell_folder.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(record))
         partial.replace(path)
