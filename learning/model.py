@@ -33,6 +33,8 @@ class Model:
     """The bound on a whitened p."""
     stiffness: float = 0.0
     """One member's pull towards the swarm's mean Q."""
+    user_weight: float = 1.0
+    """How far the mean user is scaled down to fit the bounds. Sums are divided by it."""
     members: float = 0.0
 
     @cached_property
@@ -41,6 +43,8 @@ class Model:
 
     def grown(self, items: int) -> "Model":
         extra = items - self.factors.shape[1]
+        if extra == 0:
+            return self
         return replace(
             self,
             factors=np.pad(self.factors, ((0, 0), (0, extra))),
@@ -81,7 +85,9 @@ def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = F
         weight = SELF_INFLUENCE * loss.curvature_bound * len(history.items)
         ridge = ridge + weight * np.linalg.inv(base + ridge)
     for step in range(loss.newton_steps):
-        slopes, curvature = loss.derivatives(vector @ factors if step else np.zeros(items, np.float32), history)
+        slopes, curvature = loss.derivatives(
+            vector @ factors if step else np.zeros(items, np.float32), history
+        )
         curved = history.items if np.count_nonzero(curvature) <= len(history.items) else slice(None)
         columns = factors[:, curved]
         hessian = base + (columns * curvature[curved]) @ columns.T + ridge

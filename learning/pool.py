@@ -1,7 +1,8 @@
 """What goes into a pool, and the sums that come out of a settled one.
 
 A pool has rank + 1 rows. Its columns are one for each item (the gradient, with the curvature in the last
-row), one for each factor (p p^T), and a few canaries, which start at zero and so measure noise.
+row), one for each factor (p p^T, with the user's weight in the last row), and a few canaries, which
+start at zero and so measure noise.
 """
 
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ class Bounds(NamedTuple):
 
     @property
     def total(self) -> float:
-        return float(np.linalg.norm(self))
+        return float(np.linalg.norm([*self, 1.0]))  # the 1 is the user's weight
 
 
 def canary_columns(rank: int) -> int:
@@ -51,12 +52,15 @@ class Contribution:
     direction: Floats
     curvature: Floats
     moment: Floats
+    weight: float
+    """How far the user had to be scaled down to fit the bounds."""
 
     def add_to(self, pool: Floats, fraction: float) -> None:
         rank, items = len(self.direction), len(self.slopes)
         pool[:rank, :items] += (fraction * self.direction)[:, None] * self.slopes
         pool[rank, :items] += fraction * self.curvature
         pool[:rank, items : items + rank] += fraction * self.moment
+        pool[rank, items : items + rank] += fraction * self.weight / rank**0.5
 
 
 def _room(bound: float, norm: float) -> float:
@@ -81,12 +85,13 @@ def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Co
         (weight * direction).astype(np.float32),
         curvature * np.float32(min(weight, _room(bounds.curvature, float(np.linalg.norm(curvature))))),
         moment.astype(np.float32),
+        weight,
     )
 
 
 def anchor(model: Model, loss: Loss) -> Floats:
     """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
-    scale = model.stiffness / (loss.bound * model.clip)
+    scale = model.stiffness * model.user_weight / (loss.bound * model.clip)
     return (scale * whitener(model, loss)).astype(np.float32) @ model.factors
 
 
@@ -96,6 +101,7 @@ class Sums(NamedTuple):
     curvature: Floats
     moment: Doubles
     """Of the whitened p, in units of the clip bound."""
+    user_weight: float
     noise: float
     members: float
 
@@ -108,6 +114,7 @@ def read_sums(pool: Floats, weight: float, members: float, model: Model, loss: L
         totals[:rank, :items] - np.float32(members) * anchor(model, loss),
         totals[rank, :items] * np.float32(loss.curvature_bound / CURVATURE_UNIT),
         (moment + moment.T) / (2 * MOMENT_UNIT),
+        float(np.clip(totals[rank, items : items + rank].sum() / rank**0.5 / members, 0.1, 1)),
         float(np.sqrt(np.mean(np.square(canaries(totals), dtype=float)))),
         members,
     )

@@ -47,8 +47,8 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     items = len(sums.curvature)
     raters = sums.curvature.astype(float) / loss.curvature_bound
     noise = sums.noise / CURVATURE_UNIT
-    if raters.sum() <= 2 * noise * items**0.5:
-        return model  # nobody has rated anything yet, as far as can be seen
+    if raters.sum() <= 2 * noise * items**0.5 or sums.noise > sums.members / 5:
+        return model  # nobody has rated anything yet, or noise hides it
     leading = max(raters @ raters - items * noise**2, raters.sum() ** 2 / items, 1.0) / sums.members
     span = sums.gradient * _trust(sums.gradient, FIRST_NOISE_MARGIN * sums.noise**2)
     gram = (span @ span.T).astype(float)
@@ -63,15 +63,21 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
 def _with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float, loss: Loss) -> Model:
     whiten = whitener(model, loss)
     typical = (np.trace(whiten @ moment @ whiten) / members) ** 0.5
-    stiffness = float(np.median(np.linalg.eigvalsh(moment))) / members
+    curvature = max(loss.base_curvature, loss.caution * float(model.curvature.mean()) / members)
+    stiffness = curvature * float(np.median(np.linalg.eigvalsh(moment))) / members
     clip = max(clip_ratio * float(typical), 1e-6)
     return replace(model, clip=clip, stiffness=max(stiffness, 0.0), members=members)
 
 
 def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Model:
     rank = len(model.factors)
-    from_pool = np.linalg.inv(whitener(model, loss)) * model.clip
-    values, basis = np.linalg.eigh(from_pool @ sums.moment @ from_pool)
+    # Scales settle at once while the model is young, and are averaged over cycles afterwards.
+    blend = (1.0 if model.maturity < MATURE else 0.3) / (1 + (10 * sums.noise / sums.members) ** 2)
+    user_weight = model.user_weight + blend * (sums.user_weight - model.user_weight)
+    unwhiten = np.linalg.inv(whitener(model, loss)) * model.clip
+    from_pool = unwhiten * loss.bound / user_weight
+    moment_unit = unwhiten @ unwhiten / user_weight
+    values, basis = np.linalg.eigh(unwhiten @ sums.moment @ unwhiten / user_weight)
     values = np.maximum(values, 0)
 
     def along_basis(matrix: Doubles) -> Floats:
@@ -80,12 +86,13 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
 
     # Everything below is in the eigenbasis of the users' moment, where each item's Hessian is diagonal.
     rotate = basis.T.astype(np.float32)
-    to_pool = (np.linalg.inv(from_pool) @ basis / loss.bound).astype(np.float32)
+    to_pool = (np.linalg.inv(from_pool) @ basis).astype(np.float32)
     centre = 0 if start is None else start.factors
     offset = rotate @ (model.factors - centre)
-    gradient = (basis.T @ from_pool * loss.bound).astype(np.float32) @ sums.gradient
+    gradient = (basis.T @ from_pool).astype(np.float32) @ sums.gradient
 
-    raters = np.maximum(model.curvature + sums.curvature, 0) / np.float32(2)
+    curvature = sums.curvature / np.float32(user_weight)
+    raters = np.maximum(model.curvature + curvature, 0) / np.float32(2)
     mean_curvature = raters / np.float32(sums.members)
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
@@ -93,7 +100,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     if start is not None:
         ridge += along_basis(start.gram / loss.score_scale) * (start.curvature > 0)
     # An eigenvalue that noise has made too small would make the step overshoot.
-    moment = values.astype(np.float32)[:, None] + sums.noise / 2 * along_basis(from_pool @ from_pool)
+    moment = values.astype(np.float32)[:, None] + sums.noise / 2 * along_basis(moment_unit)
     data_hessian = moment * (loss.base_curvature + loss.caution * mean_curvature)
     hessian = np.maximum(data_hessian, model.stiffness * sums.members) + ridge
 
@@ -107,16 +114,22 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     variance = kept**2 * model.variance + step**2 * noise_variance
     trust = _trust(to_pool @ (estimate * hessian), NOISE_MARGIN * variance)
 
-    factors = rotate.T @ (estimate * trust) + centre
-    curvature = model.curvature + np.float32(min(step, 1) / 2) * (sums.curvature - model.curvature)
-    stepped = Model(factors, trust, curvature, model.maturity + min(step, 1), variance)
-    stepped = _kept_alive(stepped, loss)
-    floor = from_pool @ from_pool * sums.noise / (MOMENT_UNIT * rank)
-    scaled = _with_scales(stepped, (basis * values) @ basis.T + floor, CLIP_OVER_TYPICAL, sums.members, loss)
-    if start is None and model.maturity < 2 and step > 0.9:
-        return scaled
-    blend = min(step, 1) if start is None else 0.5
-    return replace(scaled, clip=model.clip + blend * (scaled.clip - model.clip))
+    stepped = Model(
+        factors=_kept_alive(rotate.T @ (estimate * trust) + centre, loss),
+        trust=trust,
+        curvature=model.curvature + np.float32((1 - kept) / 2) * (curvature - model.curvature),
+        maturity=model.maturity + 1 - kept,
+        variance=variance,
+        user_weight=user_weight,
+    )
+    users_moment = (basis * values) @ basis.T + moment_unit * sums.noise / (MOMENT_UNIT * rank)
+    scaled = _with_scales(stepped, users_moment, CLIP_OVER_TYPICAL, sums.members, loss)
+    blend = min(blend, 3 * step)
+    return replace(
+        scaled,
+        clip=model.clip * min(scaled.clip / model.clip, 4) ** blend,
+        stiffness=model.stiffness + blend * (scaled.stiffness - model.stiffness),
+    )
 
 
 def _step_size(model: Model, sums: Sums, residual: Floats, raters: Floats) -> tuple[float, float]:
@@ -135,9 +148,7 @@ def _step_size(model: Model, sums: Sums, residual: Floats, raters: Floats) -> tu
     return boost * uncertainty / (uncertainty + noise_variance), noise_variance
 
 
-def _kept_alive(model: Model, loss: Loss) -> Model:
+def _kept_alive(factors: Floats, loss: Loss) -> Floats:
     """With little data the regulariser would shrink Q to nothing, from where it could not grow back."""
-    size, least = float(np.trace(model.gram)), loss.regulariser / 4
-    if not 0 < size < least:
-        return model
-    return replace(model, factors=model.factors * np.float32((least / size) ** 0.5))
+    size, least = float(np.vdot(factors, factors)), loss.regulariser / 4
+    return factors * np.float32((least / size) ** 0.5) if 0 < size < least else factors

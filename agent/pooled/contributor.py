@@ -1,0 +1,69 @@
+"""Whether an agent contributes to a cycle, and under how much noise."""
+
+import math
+
+from peermf.agent.pooled.crowd import Crowd
+from peermf.agent.pooled.cycle import Cycle
+from peermf.agent.pooled.safeguards import Safeguards
+from peermf.agent.pooled.shares import Shares
+from peermf.learning import budget, census, noise
+from peermf.learning.history import History
+from peermf.learning.losses import Loss
+from peermf.learning.model import Model
+from peermf.learning.pool import contribute
+from peermf.protocol.pooled import CENSUS_DRAWS
+from peermf.protocol.settings import ModelSettings
+
+
+class Contributor:
+    def __init__(
+        self, settings: ModelSettings, loss: Loss, crowd: Crowd, safeguards: Safeguards, secret: bytes
+    ) -> None:
+        self.contributions = 0
+        """Over the member's lifetime. Masks and the budget follow it, so it is stored before each is sent."""
+        self.budget = None if settings.epsilon is None else budget.Budget(settings.epsilon, settings.delta)
+        self._mask_noise = settings.mask_noise if safeguards.masks else 0.0
+        self._loss = loss
+        self._crowd = crowd
+        self._safeguards = safeguards
+        self._noise = noise.NoiseStream(secret)
+
+    @property
+    def retired(self) -> bool:
+        return self.budget is not None and not self.budget.allows(self.contributions)
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.retired:
+            return "nothing: its privacy budget is spent, so it only relays"
+        if len(self._crowd) < self._safeguards.crowd:
+            return (
+                f"a crowd to hide in: {len(self._crowd)} of {self._safeguards.crowd} other members met lately"
+            )
+        return None
+
+    def join(self, cycle: Cycle, number: int, model: Model, history: History) -> None:
+        self.contributions += 1
+        bounds = budget.BOUNDS if self.budget else self._safeguards.bounds
+        growth = noise.mask_growth(self.contributions) if self._safeguards.growing_masks else 1.0
+        # A liar can raise the cycle number, which only adds noise, but cannot lower the agent's own count.
+        number = max(number, self.contributions - 1)
+        members = self._crowd.believable(model.members or math.inf)
+        shares = Shares(
+            contribute(model, self._loss, history, bounds),
+            self._noise,
+            self._mask_noise * growth,
+            lambda merges, company: self._lasting_noise(number, members, merges, company),
+            self._safeguards,
+        )
+        draws = census.own_draws(self._noise.take(4 * CENSUS_DRAWS))
+        cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)
+
+    def _lasting_noise(self, number: int, members: float, merges: int, company: float) -> float | None:
+        usual = noise.lasting_noise(number, members, company) if self._safeguards.lasting_noise else 0.0
+        if self.budget is None:
+            return usual
+        # Only this cycle's contributors add noise, so the last share waits until they have been counted.
+        if merges < math.log2(self._crowd.invited) + self._safeguards.shares:
+            return None
+        return max(usual, self.budget.noise(company))

@@ -1,0 +1,124 @@
+"""One cycle's pool: averaged with partners until it holds the swarm's mean contribution."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peermf.agent.pooled.crowd import Crowd
+from peermf.agent.pooled.shares import Shares
+from peermf.learning import census
+from peermf.learning.history import Floats
+from peermf.learning.pool import canary_columns
+from peermf.protocol.pooled import CENSUS_DRAWS, PoolPart
+from peermf.protocol.quantise import Bits, Quantised, pack, quantise
+
+NO_DRAW = 2**63 - 1
+# By maturity, for a thousand members: the noise left in the sums at which a cycle may close. The first
+# cycles can be rough, because each agent's error is its own and the next cycle averages it away.
+SETTLED = ((0, 1, 2), (5.0, 4.0, 1.2))
+LEAST_SETTLED = 0.3
+# Once a partner has closed, there are few left to settle with.
+FOLLOWING = 4.0
+# While the masks are this far from cancelled, rounding to four bits is lost in them.
+COARSE = 8.0
+LEAST_WEIGHT = 1e-3
+MAX_MERGES = 100
+
+
+class Offer(NamedTuple):
+    """The pool as it was sent. Mixing subtracts exactly this, which is what keeps the swarm's sum."""
+
+    part: PoolPart
+    quantised: Quantised
+    age: float
+    shares_added: int = 0
+
+
+class Cycle:
+    def __init__(self, pool: Floats, crowd: Crowd, maturity: float, spacing: int) -> None:
+        """It only relays others' contributions until `join` is called."""
+        self.pool = pool
+        self.weight = 0.0
+        self.age = 0.0
+        self.spread: float | None = None
+        self.draw = NO_DRAW
+        self.merges = 0
+        self.shares: Shares | None = None
+        self._minima = np.full(CENSUS_DRAWS, census.NOBODY, np.uint16)
+        self.members = 1.0
+        self._crowd = crowd
+        self._settled = float(np.interp(maturity, *SETTLED))
+        self._spacing = spacing
+        self._merged_at: dict[str, int] = {}
+        self._shown_at: dict[str, int] = {}
+
+    def join(self, shares: Shares, minima: census.Minima, draw: int) -> None:
+        self.shares, self._minima, self.draw, self.weight = shares, minima, draw, 1.0
+
+    def merged_lately(self, peer_id: str) -> bool:
+        return peer_id in self._merged_at and self.merges - self._merged_at[peer_id] < self._spacing
+
+    def may_show(self, peer_id: str) -> bool:
+        """Two looks with little between them would let a peer subtract one from the other."""
+        since = self.merges - self._shown_at.get(peer_id, self.merges)
+        return not self.merged_lately(peer_id) and not 0 < since < self._spacing
+
+    def offer(self, peer_id: str, dialled: bool) -> Offer:
+        if self.shares:
+            self.shares.add_next(self.pool, peer_id, dialled, self.merges, self.members)
+        self._shown_at[peer_id] = self.merges
+        bits: Bits = 4 if self.spread is None or self.spread > COARSE * self.goal else 8
+        quantised = quantise(self.pool, bits)
+        part = PoolPart(
+            values=pack(quantised),
+            bits=bits,
+            weight=min(max(self.weight, -4.0), 4.0),
+            spread=self.spread,
+            census=self._minima.astype("<u2", copy=False).tobytes(),
+            draw=self.draw,
+        )
+        return Offer(part, quantised, self.age, self.shares.added if self.shares else 0)
+
+    def mix(self, peer_id: str, dialled: bool, ours: Offer, theirs: Offer) -> None:
+        self.pool += theirs.quantised.values(0.5)
+        self.pool -= ours.quantised.values(0.5)
+        self.weight += (theirs.part.weight - ours.part.weight) / 2
+        self.age = (self.age + theirs.age) / 2 + 1 if self.merges else theirs.age + 1
+        self.draw = min(self.draw, theirs.part.draw)
+        if theirs.part.census != ours.part.census or not self.merges:
+            self._minima = np.minimum(self._minima, np.frombuffer(theirs.part.census, "<u2"))
+            self.members = self._crowd.believable(census.count(self._minima))
+        self._measure_spread(ours, theirs)
+        self.merges += 1
+        self._merged_at[peer_id] = self.merges
+        self._shown_at.pop(peer_id, None)
+        if self.shares:
+            self.shares.mixed(peer_id, dialled, ours.shares_added)
+
+    def _measure_spread(self, ours: Offer, theirs: Offer) -> None:
+        if min(ours.part.weight, theirs.part.weight) < LEAST_WEIGHT:
+            self.spread = theirs.part.spread if self.spread is None else self.spread
+            return
+        columns = canary_columns(len(self.pool) - 1)
+        gap = ours.quantised.last_columns(columns) / np.float32(ours.part.weight)
+        gap -= theirs.quantised.last_columns(columns) / np.float32(theirs.part.weight)
+        measured = self.members * (float(np.vdot(gap, gap)) / gap.size) ** 0.5 / 2
+        # Two pools can agree by chance, so what both agents saw before counts too. A partner's word is
+        # limited to what could have been true one exchange ago.
+        before = measured if self.spread is None else self.spread
+        claimed = before if theirs.part.spread is None else min(theirs.part.spread, 4 * max(before, measured))
+        self.spread = min((before + claimed) / 4 + measured / 2, 1e15)
+
+    @property
+    def goal(self) -> float:
+        return max(
+            LEAST_SETTLED, float(self._settled * min(self.members / 1000, (self.members / 1000) ** 0.5))
+        )
+
+    def settled(self, slack: float = 1.0) -> bool:
+        if self.weight < LEAST_WEIGHT:
+            return False
+        if self.merges >= MAX_MERGES:
+            return True  # someone keeps it stirred; the canaries will shrink the step
+        shares_out = self.shares is None or self.shares.all_out
+        return shares_out and self.spread is not None and self.spread < slack * self.goal

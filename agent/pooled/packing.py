@@ -1,0 +1,45 @@
+"""The model as it is sent to a member who lacks it, stored across restarts, or published as a start."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from peermf.learning.model import Model
+from peermf.learning.step import LEAST_TRUST
+from peermf.protocol.codec import Message, pack_floats, unpack_floats
+from peermf.protocol.pooled import ModelPart, Standing
+
+
+class Snapshot(Message):
+    """Never the pool: partners have moved on, and its noise would not cancel."""
+
+    format: Literal[1] = 1
+    standing: Standing
+    model: ModelPart
+    contributions: int = Field(ge=0)
+    rest_until: float
+
+
+def pack_model(model: Model) -> ModelPart:
+    return ModelPart(
+        factors=pack_floats(model.factors),
+        trust=pack_floats(model.trust),
+        curvature=pack_floats(model.curvature),
+        maturity=model.maturity,
+        variance=model.variance,
+        clip=model.clip,
+        stiffness=model.stiffness,
+        user_weight=model.user_weight,
+        members=model.members,
+    )
+
+
+def unpack_model(part: ModelPart, rank: int, items: int = -1) -> Model:
+    trust = np.clip(unpack_floats(part.trust, items), np.float32(LEAST_TRUST), np.float32(1))
+    return Model(
+        factors=unpack_floats(part.factors, rank, len(trust)),
+        trust=trust,
+        curvature=unpack_floats(part.curvature, len(trust)),
+        **part.model_dump(exclude={"factors", "trust", "curvature"}),
+    )

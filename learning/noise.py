@@ -1,0 +1,55 @@
+"""Secret Gaussian noise, and how much of it an agent adds."""
+
+import hashlib
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from peermf.learning.history import Floats
+
+TRAINING_CYCLES = 7
+TRAINED_NOISE = 2.0
+SMALL_SWARM = 32
+SMALL_SWARM_NOISE = 0.6
+# With fewer fellow contributors than this in sight, an agent's noise rises steeply.
+THIN_COMPANY = 6
+
+
+@cache
+def _quantiles() -> Floats:
+    normal, count = NormalDist(), 1 << 16
+    return np.fromiter((normal.inv_cdf((i + 0.5) / count) for i in range(count)), np.float32, count)
+
+
+class NoiseStream:
+    """A cipher, not a statistical generator, so that noise once seen says nothing of the noise to come."""
+
+    def __init__(self, secret: bytes) -> None:
+        key = hashlib.sha256(secret + b"noise").digest()
+        self._cipher = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
+
+    def take(self, count: int) -> bytes:
+        return self._cipher.update(bytes(count))
+
+    def normal(self, shape: tuple[int, int], deviation: float) -> Floats:
+        noise = _quantiles().take(np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2"), mode="wrap")
+        noise *= np.float32(deviation)
+        return noise.reshape(shape)
+
+
+def mask_growth(contributions: int) -> float:
+    """The sum of 1 / growth^2 over a lifetime is under 3 x TRAINING_CYCLES, whoever watches."""
+    return float(max(1.0, contributions / TRAINING_CYCLES) ** 0.75)
+
+
+def lasting_noise(cycle: int, members: float, company: float) -> float:
+    """One agent's part of the noise that stays in the sums, if there are `members` contributors.
+
+    `company` is how many contributors its pool has heard of so far in this cycle.
+    """
+    in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.5
+    if cycle >= TRAINING_CYCLES:
+        in_sums = TRAINED_NOISE
+    return float((in_sums**2 / members + (THIN_COMPANY / company) ** 6 / company) ** 0.5)

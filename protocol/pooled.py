@@ -1,0 +1,62 @@
+"""Messages of the `pooled` rule. Requests and replies have the same form."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from peermf.protocol import limits
+from peermf.protocol.codec import Message
+from peermf.protocol.quantise import Bits
+
+FINGERPRINT_BYTES = 127
+CENSUS_DRAWS = 256
+
+Size = Annotated[float, Field(ge=0, le=1e15)]
+Tag = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class PoolPart(Message):
+    values: bytes
+    bits: Bits
+    # Overlapping exchanges can take a weight a little outside 0 to 1.
+    weight: float = Field(ge=-4, le=4)
+    spread: Size | None
+    """How far the sender thinks the sums are from settled; None before it has compared two pools."""
+    census: bytes = Field(min_length=2 * CENSUS_DRAWS, max_length=2 * CENSUS_DRAWS)
+    draw: Tag
+    """The least of the contributors' random draws. It will name the model that this pool leads to."""
+
+
+class ModelPart(Message):
+    factors: bytes
+    trust: bytes
+    curvature: bytes
+    maturity: Size
+    variance: Size
+    clip: float = Field(ge=1e-6, le=limits.MAX_MAGNITUDE)
+    stiffness: float = Field(ge=0, le=limits.MAX_MAGNITUDE)
+    user_weight: float = Field(ge=0.1, le=1)
+    members: float = Field(ge=0, le=limits.MAX_MEMBERS)
+
+
+class Standing(Message):
+    """Which model the sender holds."""
+
+    items: int = Field(ge=1, le=limits.MAX_ITEMS)
+    cycle: int = Field(ge=0, le=limits.MAX_CYCLE)
+    line: Tag
+    members: float = Field(ge=0, le=limits.MAX_MEMBERS)
+    fingerprint: bytes = Field(min_length=FINGERPRINT_BYTES, max_length=FINGERPRINT_BYTES)
+
+
+class PooledMessage(Message):
+    standing: Standing
+    age: Size | None = None
+    """Of the sender's pool, in exchanges; None if it has none."""
+    rest: Size = 0.0
+    """Seconds until the sender would begin a cycle."""
+    pool: PoolPart | None = None
+    wants_model: bool = False
+    model: ModelPart | None = None
+    follow_up: bool = False
+    """This is an exchange's second leg, which only moves a model."""
