@@ -8,7 +8,7 @@ import polars as pl
 from peermf.data.catalogue import MAX_ITEMS, Catalogue, Item
 from peermf.data.limits import MAX_EXPORT_BYTES
 from peermf.data.links import joined, link
-from peermf.data.sources import Source, open_sources, pick
+from peermf.data.sources import Source, file_source, open_sources, pick
 from peermf.data.tables import cells, columns, items
 from peermf.data.tables.delimited import LINE
 from peermf.data.tables.layout import UNIT_SEPARATOR, Layout, mostly_numbers
@@ -27,19 +27,22 @@ def read_catalogue(path: Path) -> Catalogue:
 
 def catalogue_of(table: Table, neighbours: list[Source]) -> Catalogue:
     catalogue = _read(table)
+    links_file = _links_file(table, neighbours)
+    if links_file is None:
+        return catalogue
+    links = {item.id: item.links for item in _read(open_table(links_file))}
+    return Catalogue.from_items(
+        item._replace(links=joined(item.links, links.get(item.id, ""))) for item in catalogue
+    )
+
+
+def _links_file(table: Table, neighbours: list[Source]) -> Source | None:
     beside = table.source.path.with_name("links.csv")
     if table.find("movieid") is None or table.source.name == beside.name:
-        return catalogue
-    if isinstance(table.source.path, Path) and Path(beside).is_file():
-        with open_sources(Path(beside), MAX_EXPORT_BYTES) as neighbours:
-            pass
-    for source in neighbours:
-        if source.path == beside:
-            links = {item.id: item.links for item in _read(open_table(source))}
-            return Catalogue.from_items(
-                item._replace(links=joined(item.links, links.get(item.id, ""))) for item in catalogue
-            )
-    return catalogue
+        return None
+    if Path(beside).is_file():
+        return file_source(Path(beside), MAX_EXPORT_BYTES)
+    return next((source for source in neighbours if source.path == beside), None)
 
 
 def is_netflix_titles(table: Table) -> bool:
@@ -59,7 +62,10 @@ def _read(table: Table) -> Catalogue:
     title, creator = items.title_and_creator(table)
     own_ids = [name for name in columns.ITEM_ID if not (creator and name.startswith("artist"))]
     key = table.find(*own_ids[:1], "id", *own_ids[1:]) or table.find(*columns.OUTSIDE_ID)
-    if key is None and title is None:
+    lost_titles = (
+        table.layout.width > 1 and table.find("movieid", "id") and not table.find(*columns.OUTSIDE_ID)
+    )
+    if title is None and (key is None or lost_titles):
         raise table.missing("title")
     return _build(table, table.rows(), key, title, creator)
 

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from peermf.data import limits
 from peermf.data.errors import DataError
 from peermf.data.interactions import Interactions
-from peermf.data.strength import Kind, scale_of
+from peermf.data.strength import HIGHEST_RATING, Kind, scale_of
 from peermf.data.tables import cells
 from peermf.data.tables.delimited import LINE
 from peermf.data.tables.table import Table
 from peermf.data.tables.times import times
 
-# No usual rating scale goes higher; without a name to go by, few go past the second.
-_HIGHEST_RATING = 100
+# In a column with no telling name, larger whole numbers are more often counts than percentages.
 _HIGHEST_UNNAMED_RATING = 20
 
 
@@ -67,7 +66,7 @@ def collect(parts: Iterable[tuple[Table, pl.DataFrame]], roles: Roles, format: s
     repeats = bool((keys[1:] == keys[:-1]).any())
     del keys
     kind = roles.kind or ("count" if _are_counts(values, _HIGHEST_UNNAMED_RATING) else "rating")
-    if np.isnan(values).all() and roles.value is None:
+    if roles.value is None:
         values[:] = 1
         kind = "count" if repeats else "binary"
     if clocks:
@@ -80,7 +79,7 @@ def collect(parts: Iterable[tuple[Table, pl.DataFrame]], roles: Roles, format: s
             data = replace(data, notes=(f"times are left out: {error}",))
     if repeats:
         data = _merge_repeats(data, add=kind == "count")
-    if _are_counts(data.values, _HIGHEST_RATING):
+    if _are_counts(data.values, HIGHEST_RATING):
         kind = "count"
     return replace(data, kind=kind, scale=scale_of(data.values))
 

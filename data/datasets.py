@@ -13,6 +13,7 @@ from peermf.data.limits import MAX_DATA_SET_BYTES
 from peermf.data.sources import Source, open_sources, pick
 from peermf.data.splits import positions_in
 from peermf.data.tables import cells
+from peermf.data.tables.layout import is_json
 from peermf.data.tables.table import Table, open_table
 
 RATINGS_FILES = (
@@ -35,7 +36,7 @@ def interactions_of(table: Table, others: Sequence[Source] = ()) -> Interactions
         raise table.source.error(f"{others[0].path.name} beside it holds ratings too; name one of them")
     elif matrix_market.recognises(table):
         data = matrix_market.read(table)
-    elif table.text[:64].lstrip().startswith((b"{", b"[")):
+    elif is_json(table.text):
         raise table.source.error("this is JSON; a data set is a table of users, items and ratings")
     else:
         data = plain.read(table)

@@ -37,7 +37,7 @@ def taste_groups(users: int, seed: int = 0) -> tuple[Interactions, Catalogue]:
         for number, (start, place) in enumerate(product(starts.split("|"), places.split("|")), 1)
     }
     size = len(titles) // len(GENRES)
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for user in range(users):
         first = user % len(GENRES) * size
         liked = first + rng.choice(size, rng.integers(15, 19), replace=False)

@@ -12,7 +12,7 @@ from peermf.data.catalogue import Catalogue
 from peermf.data.catalogue_files import CATALOGUE_FILES, catalogue_of, is_netflix_titles, read_catalogue
 from peermf.data.datasets import RATINGS_FILES, interactions_of, read_interactions
 from peermf.data.exports import reader
-from peermf.data.formats import matrix_market, netflix
+from peermf.data.formats import matrix_market, netflix, plain
 from peermf.data.interactions import Interactions
 from peermf.data.limits import MAX_DATA_SET_BYTES
 from peermf.data.sources import open_sources, pick
@@ -71,7 +71,7 @@ def inspect_file(path: Path, content: Content | None = None) -> Inspection:
 
 def _content_of(table: Table) -> Content:
     sample, width = table.layout.sample, table.layout.width
-    if netflix.recognises(table) or matrix_market.recognises(table) or table.find(*columns.USER):
+    if netflix.recognises(table) or matrix_market.recognises(table) or plain.user_column(table):
         return "data-set"
     if table.names:
         valued = table.find(*columns.RATING, *columns.COUNT, *columns.VALUE, "strength")

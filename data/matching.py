@@ -50,11 +50,7 @@ def match(entries: Iterable[Entry], catalogue: Catalogue) -> Matches:
                 f"ambiguous: {len(positions)} items fit ({names})" if positions else "not in the catalogue"
             )
             unmatched.append(Unmatched(entry, reason))
-    tracks = ((at, entry) for at, group in found.items() for entry in group if _is_track(entry))
-    by_artist = any(
-        title_key(catalogue.titles[at]) == title_key(entry.creator) and not catalogue.creators[at]
-        for at, entry in tracks
-    )
+    by_artist = any(_is_artist_of(entry, catalogue[at]) for at, group in found.items() for entry in group)
     return Matches(_combine(found, by_artist=by_artist), unmatched)
 
 
@@ -129,6 +125,10 @@ def _is_track(entry: Entry) -> bool:
     return entry.source == MUSIC or (entry.counted and bool(entry.creator))
 
 
+def _is_artist_of(entry: Entry, item: Item) -> bool:
+    return _is_track(entry) and not item.creator and title_key(entry.title) not in title_key(item.title)
+
+
 def _wanted_keys(entry: Entry) -> list[str]:
     titles = [entry.title, entry.original_title]
     keys = [key(title) for title in titles if title for key in (title_key, short_key)]
@@ -142,9 +142,9 @@ def _wanted_keys(entry: Entry) -> list[str]:
 def _distance(entry: Entry, item: Item) -> int | None:
     """How well a namesake fits, 0 being best. None if it is another work."""
     # Editions and recordings have ids of their own, but a film has one.
-    if "imdb:" in entry.links and ("imdb:" in item.links or link_by_shape(item.id).startswith("imdb:")):
-        if not set(entry.links.split()) & set(item.links.split()):
-            return None
+    theirs = f"{item.links} {link_by_shape(item.id)}"
+    if "imdb:" in entry.links and "imdb:" in theirs and set(entry.links.split()).isdisjoint(theirs.split()):
+        return None
     gap = abs(entry.year - item.year) if entry.year and item.year else None
     if entry.creator and item.creator:
         return (0 if gap == 0 else 1) if same_creator(entry.creator, item.creator) else None

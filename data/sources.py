@@ -39,21 +39,21 @@ def as_utf8(raw: bytes) -> bytes:
     return unicodedata.normalize("NFC", text or "").encode()
 
 
+def file_source(path: Path, max_bytes: int) -> Source:
+    return Source(path, partial(_read_file, path, max_bytes))
+
+
 @contextmanager
 def open_sources(path: Path | str, max_bytes: int) -> Iterator[list[Source]]:
     """Nothing is read until it is asked for, and nothing is unpacked to disk."""
     path = Path(path)
-    whole = Source(path, partial(_read_file, path, max_bytes))
+    whole = file_source(path, max_bytes)
     if not path.exists():
         raise whole.error("no such file")
     if path.is_dir():
         files = list(islice((file for file in path.rglob("*") if file.is_file()), limits.MAX_FILES + 1))
         _check_count(whole, len(files))
-        yield [
-            Source(file, partial(_read_file, file, max_bytes))
-            for file in sorted(files)
-            if _visible(file.relative_to(path))
-        ]
+        yield [file_source(file, max_bytes) for file in sorted(files) if _visible(file.relative_to(path))]
     elif _is_zip(path):
         with _unpacking(whole):
             archive = zipfile.ZipFile(path)

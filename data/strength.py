@@ -15,7 +15,8 @@ SEEN = 1.0
 DISLIKED = -1.0
 LOVED = 1.5
 
-_USUAL_TOPS = (1.0, 5.0, 10.0, 20.0, 100.0)
+HIGHEST_RATING = 100.0
+_USUAL_TOPS = (1.0, 5.0, 10.0, 20.0, HIGHEST_RATING)
 # In stars out of five: one and two are dislikes, three is lukewarm, four an ordinary like.
 _OPINIONS = {0.2: DISLIKED, 0.4: -0.5, 0.5: -0.1, 0.6: 0.4, 0.8: 1.0, 1.0: LOVED}
 

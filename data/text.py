@@ -6,7 +6,7 @@ import unicodedata
 # Control characters move the cursor or start escape sequences; bidi overrides reorder what follows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _ACCENTS_AND_APOSTROPHES = re.compile(r"[\u0300-\u036f'`\u2018\u2019\u02bc]")
-_WORD = re.compile(r"[^\s!-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u3003]+")
+_WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u3003]+")
 # Letters that Unicode does not decompose into a base and an accent.
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 
@@ -33,4 +33,4 @@ def fold(text: str) -> str:
 
 def tidy(text: str) -> str:
     """`text` with single spaces and composed accents."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())

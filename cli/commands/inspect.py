@@ -45,12 +45,16 @@ def _show(found: "Inspection", limit: int) -> None:
     facts = {"format": found.format, "content": found.content, "rows": len(found.rows), **found.summary}
     lines = [f"{name}: {value}" for name, value in facts.items() if name != "notes"]
     lines += [f"note: {note}" for note in facts.get("notes", ())]
-    shown = found.rows.head(limit).cast(str).fill_null("")
-    filled = [name for name in shown.columns if any(shown[name])]
+    shown = found.rows.head(limit)
+    filled = [name for name in shown.columns if any(cell not in (None, "") for cell in shown[name])]
     table = Table(*filled, box=None, pad_edge=False)
     for row in shown.select(filled).iter_rows():
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(_cell(cell))) for cell in row))
     console = Console()
     with console.capture() as output:
         console.print(Text("\n".join(map(printable, lines))), "", table, sep="\n")
     sys.stdout.write(output.get().encode(console.encoding, "backslashreplace").decode(console.encoding))
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)

@@ -44,9 +44,8 @@ def recognises(table: Table) -> bool:
         return True
     if table.names:
         others = table.find(*columns.RATING, *columns.COUNT, *columns.USER)
-        return not others and bool(
-            table.find("uts", "utctime") or all(map(table.find, ("artist", "track", "date")))
-        )
+        dated_tracks = table.find("artist") and table.find("track") and table.find(*columns.TIME)
+        return not others and bool(dated_tracks or table.find("uts", "utctime"))
     sample = table.layout.sample
     dated = sum(len(row) > 3 and bool(_DATE_AND_TIME.fullmatch(row[3])) for row in sample)
     return 2 * dated >= len(sample) > 0 and not mostly_numbers(sample, 2)

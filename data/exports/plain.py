@@ -8,23 +8,25 @@ import polars as pl
 from peermf.data.catalogue import Item
 from peermf.data.csv_output import unguarded
 from peermf.data.exports.entry import Entry
+from peermf.data.formats.plain import user_column
 from peermf.data.links import joined, link_by_shape, own_link
-from peermf.data.strength import count_strengths, personal_strength, scale_of
+from peermf.data.strength import HIGHEST_RATING, count_strengths, personal_strength, scale_of
 from peermf.data.tables import cells, columns, items
 from peermf.data.tables.delimited import LINE
 from peermf.data.tables.table import Table
 from peermf.data.tables.times import times_if_clear
 
 NAME = "table"
+_OUT_OF = r" ?(?:/|out of) ?([1-9][0-9]*)$"
 
 
 def read(table: Table, scale: float | None) -> list[Entry]:
     if not table.names:
         if table.layout.width > 2:
             raise table.source.error("add a first line that names the columns, such as title,year,rating")
-        table = replace(table, layout=table.layout._replace(header=["item", "rating"][: table.layout.width]))
+        table = replace(table, layout=table.layout._replace(header=["item", "value"][: table.layout.width]))
     rows = table.rows()
-    if (user := table.find(*columns.USER)) and len(rows):
+    if (user := user_column(table)) and len(rows):
         table.refuse(
             rows, rows[user] != rows[user][0], user, "is a second user, but a history is one person's"
         )
@@ -32,6 +34,10 @@ def read(table: Table, scale: float | None) -> list[Entry]:
     keys = [entry.key for entry in entries]
     rating = table.find(*columns.RATING, *columns.VALUE)
     count = None if rating else table.find(*columns.COUNT)
+    rows, stated_top = _without_marks(rows, rating)
+    values = cells.numbers(table, rows, rating)
+    if not (scale or table.find(*columns.RATING)) and (values > HIGHEST_RATING).any():
+        rating, count = None, rating
     times = times_if_clear(table, rows, table.find(*columns.TIME), keys if rating else ())
     if count:
         totals: Counter[str] = Counter()
@@ -46,8 +52,7 @@ def read(table: Table, scale: float | None) -> list[Entry]:
     given = cells.numbers(table, rows, table.find("strength"))
     if column := table.find("strength"):
         table.refuse(rows, ~given.is_between(-1, 2), column, "is not from -1 to 2")
-    values = cells.numbers(table, rows, rating)
-    top = scale or _top(values)
+    top = scale or stated_top or _top(values)
     if rating and top > 1:
         cells.ratings(table, rows, rating, top)
     return [
@@ -61,10 +66,23 @@ def read(table: Table, scale: float | None) -> list[Entry]:
     ]
 
 
+def _without_marks(rows: pl.DataFrame, column: str | None) -> tuple[pl.DataFrame, float | None]:
+    """Ratings typed as 4/5 or as a row of stars become numbers. The first kind states its scale."""
+    if column is None:
+        return rows, None
+    typed = cells.texts(rows, column)
+    tops = typed.str.extract(_OUT_OF).drop_nulls().unique()
+    stars = typed.str.count_matches("[★⭐*]") + typed.str.count_matches("½") / 2
+    typed = stars.cast(pl.String).zip_with(typed.str.contains("^[★⭐*☆½\ufe0f ]+$"), typed)
+    if len(tops) != 1:
+        return rows.with_columns(typed.alias(column)), None
+    return rows.with_columns(typed.str.replace(_OUT_OF, "").alias(column)), float(tops[0])
+
+
 def _top(values: pl.Series) -> float:
     """Ratings of 1 alone are single stars; beside 0 or -1 they are thumbs up."""
     top = scale_of(values.to_numpy())[1]
-    return 1 if top == 1 and (values <= 0).any() else min(max(top, 5), 100)
+    return 1 if top == 1 and (values <= 0).any() else min(max(top, 5), HIGHEST_RATING)
 
 
 def _items(table: Table, rows: pl.DataFrame) -> list[Entry]:

@@ -9,8 +9,8 @@ from peermf.data import limits
 from peermf.data.errors import DataError
 from peermf.data.exports import goodreads, imdb, lastfm, letterboxd, listenbrainz, plain, spotify
 from peermf.data.exports.entry import Entry, latest
-from peermf.data.exports.records import is_json
 from peermf.data.sources import Source, open_sources
+from peermf.data.tables.layout import is_json
 from peermf.data.tables.table import Table, open_table
 
 

@@ -7,15 +7,11 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from peermf.data.sources import Source
+from peermf.data.tables.layout import is_json
 
 Record = TypeVar("Record")
 
-_JSON_START = re.compile(rb'\s*(```\w*\s*|//.*\s*)?(\[\s*[\[{\]]|\{\s*["}])')
 _OBJECT_ON_A_LINE = re.compile(rb"\s*\{.*\}\s*(\n|$)")
-
-
-def is_json(text: bytes) -> bool:
-    return bool(_JSON_START.match(text[:4096]))
 
 
 def has_key(text: bytes, *keys: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from pydantic import AliasChoices, BaseModel, Field, TypeAdapter
+from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, TypeAdapter
 
 from peermf.data.exports.entry import Entry
 from peermf.data.exports.plays import Play, add_up
@@ -21,7 +21,7 @@ _HISTORY_FILE = re.compile(r"(streaminghistory(_music_)?\d*|streaming_history_au
 
 class _Stream(BaseModel):
     end: datetime = Field(validation_alias=AliasChoices("ts", "endTime"))
-    played_ms: float | None = Field(validation_alias=AliasChoices("ms_played", "msPlayed"))
+    played_ms: FiniteFloat | None = Field(validation_alias=AliasChoices("ms_played", "msPlayed"))
     artist: str | None = Field(
         None, validation_alias=AliasChoices("master_metadata_album_artist_name", "artistName")
     )

@@ -23,8 +23,11 @@ def find_roles(table: Table, user: str | None = None, item: str | None = None) -
     spare = [column if table.names[int(column)] not in columns.KNOWN else None for column in order] + [
         None
     ] * 3
-    user = user or table.find(*columns.USER) or spare[0]
-    item = item or table.find(*columns.ITEM) or spare[1]
+    # A wide table with no known value could be a grid with a column for each item.
+    if len(order) > 4 and not table.find(*columns.RATING, *columns.COUNT):
+        spare = [None] * 3
+    user = user or user_column(table) or spare[0]
+    item = item or table.find(*(name for name in columns.ITEM if table.find(name) != user)) or spare[1]
     if user is None:
         raise table.missing("user")
     if item is None or item == user:
@@ -38,6 +41,14 @@ def find_roles(table: Table, user: str | None = None, item: str | None = None) -
     if len(unnamed) == 1 and len(order) == 3 + (roles.time is not None):
         return roles._replace(value=unnamed[0])
     return roles._replace(value=table.find(*columns.VALUE))
+
+
+def user_column(table: Table) -> str | None:
+    """Beside a title and a rating, "name" is a person's."""
+    titled = table.find(*(name for name in columns.TITLE if name != "name"))
+    return table.find(*columns.USER) or (
+        table.find("name") if titled and table.find(*columns.RATING) else None
+    )
 
 
 def _is_numeric(table: Table, column: str) -> bool:

@@ -7,6 +7,7 @@ from peermf.data.tables.table import Table
 
 _NO_VALUE = ["", "na", "n/a", "null", "none", "\\n", "-"]
 _THOUSANDS = r"^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+_SPOILED = r"^(#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL)!)|\d([.,]\d+)?E\+\d\d)$"
 _POINTS = r"^[1-9]\d{0,2}(\.\d{3})+$"
 
 
@@ -28,6 +29,8 @@ def ids(table: Table, rows: pl.DataFrame, column: str) -> pl.Series:
     table.refuse(
         rows, lengths > limits.MAX_ID_LENGTH, column, f"is over the limit of {limits.MAX_ID_LENGTH} bytes"
     )
+    if (cells.str.starts_with("#") | cells.str.contains("E+", literal=True)).any():
+        table.refuse(rows, cells.str.contains(_SPOILED), column, "is no id; a spreadsheet has overwritten it")
     return cells
 
 

@@ -80,7 +80,22 @@ TIME = [
 ]
 
 KNOWN = frozenset(
-    [*USER, *ITEM, *CREATOR, *YEAR, *RATING, *COUNT, *VALUE, *TIME, "id", "friendid", "source", "target"]
+    [
+        *USER,
+        *ITEM,
+        *CREATOR,
+        *YEAR,
+        *RATING,
+        *COUNT,
+        *VALUE,
+        *TIME,
+        "id",
+        "position",
+        "uts",
+        "friendid",
+        "source",
+        "target",
+    ]
 )
 
 

@@ -15,7 +15,7 @@ LINE = "line"
 # Text takes several times its size while it is parsed, so a large file goes through in pieces.
 BATCH_BYTES = 8 << 20
 _ASIDE = r"^(#|%|```)"
-_TOTAL = r"(?i)^(grand )?(totals?|sum):?$"
+_TOTAL = r"(?i)^(grand )?totals?:?$"
 
 
 def read_batches(source: Source, text: bytes, layout: Layout, *, quoting: bool) -> Iterator[pl.DataFrame]:
@@ -63,6 +63,7 @@ def _parse(source: Source, piece: bytes, layout: Layout, line: int, quoting: boo
             rows.append((row + [""] * len(schema))[: len(schema)])
             lines.append(line + reader.line_num)
     except csv.Error as error:
+        # Tab-separated files such as HetRec's write quotation marks as ordinary characters.
         if separator not in ",;":
             return _parse_regular(piece, separator, schema, line, quoting=False)
         raise source.error(f"a quotation mark is out of place ({error})", f"line {lines[-1]}") from None
@@ -98,7 +99,7 @@ def _tidy(source: Source, cells: pl.DataFrame, layout: Layout, *, last: bool) ->
         # Files joined end to end repeat their header.
         repeated = first.eq_missing(layout.header[0] or None) & pl.col("1").eq_missing(layout.header[1])
         cells = cells.filter(~repeated)
-    if last and layout.width > 2 and len(cells) > 1 and re.match(_TOTAL, cells["0"][-1] or ""):
+    if last and layout.width > 2 and len(cells) and re.match(_TOTAL, cells["0"][-1] or ""):
         cells = cells[:-1]
     spare = str(layout.width)
     if cells[spare].null_count() < len(cells):

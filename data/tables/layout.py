@@ -14,6 +14,7 @@ UNIT_SEPARATOR = "\x1f"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 60
 _NUMBER = re.compile(r"[+-]?(\d[\d.,\s]*(e[+-]?\d+)?|\.\d+|nan|inf|infinity)", re.IGNORECASE)
+_JSON_START = re.compile(rb'\s*(```\w*\s*|//.*\s*)?(\[\s*[\[{\]]|\{\s*["}])')
 NETFLIX_MOVIE = re.compile(r"\d+:")
 
 
@@ -28,6 +29,10 @@ class Layout(NamedTuple):
     """The first rows of data."""
 
 
+def is_json(text: bytes) -> bool:
+    return bool(_JSON_START.match(text[:4096]))
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
@@ -39,6 +44,8 @@ def mostly_numbers(rows: list[list[str]], column: int) -> bool:
 
 def find_layout(text: bytes) -> Layout:
     """The header is the line with the most known names. Without one, rows must agree on a separator."""
+    if is_json(text):
+        return Layout(UNIT_SEPARATOR, 1, 0, [], [])
     lines = [
         line.rstrip("\r") for line in text[:_HEAD_BYTES].decode(errors="ignore").split("\n")[:_HEAD_LINES]
     ]
@@ -77,9 +84,9 @@ def _filled(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _known(row: list[str]) -> int:
-    if any(cell[:1].isdigit() for cell in row):
-        return 0
-    return len(KNOWN.intersection(map(plain_name, row)))
+    known = len(KNOWN.intersection(map(plain_name, row)))
+    # A row of data may hold a song called "Time", but then it holds numbers too.
+    return 0 if known < 3 and any(cell[:1].isdigit() for cell in row) else known
 
 
 def _widths(rows: list[list[str]]) -> Counter[int]:

@@ -44,7 +44,8 @@ class Table:
         return column
 
     def missing(self, label: str) -> DataError:
-        found = ", ".join(quoted(name) for name in self.layout.header[:30]) or "no header"
+        found = ", ".join(quoted(name) for name in self.layout.header[:12]) or "no header"
+        found += " and more" * (len(self.names) > 12)
         return self.source.error(f"the column {quoted(label)} is missing; the file has {found}")
 
     def label(self, column: str) -> str:
@@ -90,9 +91,7 @@ def plain_text(source: Source, raw: bytes) -> bytes:
 def text_table(source: Source, text: bytes, layout: Layout | None = None) -> Table:
     layout = layout or find_layout(text)
     _check_size(source, 0, layout.width)
-    # MovieLens and HetRec write quotation marks as ordinary characters.
-    quoting = layout.separator != "::" and "pictureURL" not in layout.header
-    batches = partial(read_batches, source, text, layout, quoting=quoting)
+    batches = partial(read_batches, source, text, layout, quoting=layout.separator != "::")
     recbole = any(name.endswith(":token") for name in layout.header)
     return Table(
         source, layout, batches, "recbole" if recbole else _FORMATS.get(layout.separator, "csv"), text

@@ -24,13 +24,14 @@ def times(table: Table, rows: pl.DataFrame, column: str | None) -> pl.Series:
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count():
         table.refuse(rows, ~values.is_finite(), column, "is not a time")
-        return _from_number(values, "date" in "".join(table.names[int(column) :][:1]))
+        return _from_number(values, is_date=bool(table.names) and "date" in table.names[int(column)])
     cells = cells.cast(pl.String)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     tidy = (
         distinct.str.replace(r"(\d)T(\d)", "$1 $2").str.replace_all(r",?\s+", " ").str.replace(" UTC$", "Z")
     )
-    seconds = distinct.cast(pl.Float64, strict=False).fill_nan(None)
+    grouped = distinct.str.extract(r"^(\d{1,3}(?:[,.\s]\d{3}){2,})$").str.replace_all(r"\D", "")
+    seconds = _from_number(grouped.fill_null(distinct).cast(pl.Float64, strict=False), is_date=False)
     for pattern in [*(day + clock for day in _DAYS for clock in _CLOCKS), _OLD_IMDB]:
         if seconds.null_count():
             seconds = seconds.fill_null(_from_text(tidy, pattern))
@@ -65,7 +66,9 @@ def seconds_of(moment: datetime) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _from_number(values: pl.Series, is_date: bool) -> pl.Series:
+def _from_number(values: pl.Series, *, is_date: bool) -> pl.Series:
+    if not values.is_finite().all():
+        values = values.set(~values.is_finite().fill_null(True), None)
     if is_date and values.is_between(20_000, 80_000).all():
         return (values - _SPREADSHEET_DAY_OF_1970) * 86_400
     # No rating was made after the year 5000: these are milli-, micro- or nanoseconds.
