@@ -17,7 +17,7 @@ from peermf.grid.published import Published
 from peermf.grid.sums import Sums
 from peermf.grid.survey import Survey, take_survey
 from peermf.grid.talk import SIDES, Doubles, Place, Talk
-from peermf.protocol.grid import GridSettings, Position
+from peermf.protocol.grid import GridSettings, Position, label
 
 METHODS: dict[str, type[Method]] = {"sums": Sums, "published": Published}
 
@@ -51,14 +51,15 @@ class Block:
     def next_stage(self) -> Talk[None]:
         """`state` changes only once the stage is complete."""
         state = self.state
-        if state.fit is None:
+        fit = state.fit
+        if fit is None:
             survey = yield from take_survey(self.place, self.entries, state.secret)
             rng = np.random.default_rng([state.seed, *self.place.position])
             state = replace(state, survey=survey, fit=(yield from self._method_for(survey).start(rng)))
         elif self.converged or self.sweeps >= (self.settings.sweeps or self.method.most_sweeps):
-            state = replace(state, result=(yield from self._settle(state.fit)))
+            state = replace(state, result=(yield from self._settle(fit)))
         else:
-            state = replace(state, fit=(yield from self.method.sweep(state.fit)))
+            state = replace(state, fit=(yield from self.method.sweep(fit)))
         self.state = replace(state, stage=state.stage + 1)
 
     @property
@@ -92,6 +93,18 @@ class Block:
         rough = self.state.fit.errors[-1] * self.method.scale**2 > CLIP_ABOVE_ERROR * survey.deviation**2
         bounds = (survey.lowest, survey.highest) if rough else (-np.inf, np.inf)
         return Completion(survey.ids[0], survey.ids[1], user_side, item_side, self.method.offset, bounds)
+
+    def summary(self) -> dict[str, object]:
+        completion = self.completion()
+        return {
+            "block": label(self.place.position),
+            "entries": len(self.entries),
+            "users_in_row": len(completion.users),
+            "items_in_column": len(completion.items),
+            "sweeps": self.sweeps,
+            "converged": self.converged,
+            "train_rmse": completion.rmse(self.entries) if len(self.entries) else None,
+        }
 
     def _method_for(self, survey: Survey) -> Method:
         if self._method is None:

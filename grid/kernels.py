@@ -6,6 +6,9 @@ z = (the item's factors, 1, entry - the item's bias). So they hold the normal eq
 their first rows, and r with the squared target in the last.
 """
 
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -16,14 +19,24 @@ Integers = NDArray[np.int64]
 # Users solved side by side, so that the innermost loops fill the vector registers.
 BATCH = 64
 
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_ROWS, _TABLE, _BELIEF, _SUMS = "i8[::1], u4[::1], f8[::1]", "f8[:, ::1]", "f8[:, :, ::1]", "i8[:, ::1]"
+
+Kernel = TypeVar("Kernel")
+
+
+def compiled(*types: str) -> Callable[[Kernel], Kernel]:
+    """Compiles or loads at import, so that forked processes share the code."""
+    jit = njit(
+        f"({', '.join(types)})", cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
+    )
+    return cast(Callable[[Kernel], Kernel], jit)
 
 
 def sums_width(rank: int) -> int:
     return (rank + 2) * (rank + 3) // 2
 
 
-@compiled
+@compiled(_BELIEF, _TABLE)
 def fill_moments(belief: Doubles, moments: Doubles) -> None:
     """Each item's E[z z^T] for an entry of zero. The triangle is followed by z itself."""
     rank = belief.shape[2] - 1
@@ -45,7 +58,7 @@ def fill_moments(belief: Doubles, moments: Doubles) -> None:
         row[width - 1] += belief[item, 1, rank]
 
 
-@compiled
+@compiled(_ROWS, _TABLE, "f8", _SUMS)
 def add_sums(
     starts: Integers,
     items: NDArray[np.uint32],
@@ -98,7 +111,7 @@ def add_sums(
     return largest
 
 
-@compiled
+@compiled(_SUMS, "f8", "f8[::1]", "f8[::1]", "f8", _BELIEF)
 def solve(
     sums: Integers, unit: float, centre: Doubles, ridge: Doubles, noise: float, belief: Doubles
 ) -> float:
@@ -153,7 +166,7 @@ def solve(
     return error
 
 
-@compiled
+@compiled(_ROWS, _TABLE, _TABLE, "f8", "f8", _TABLE, _TABLE)
 def descend(
     starts: Integers,
     items: NDArray[np.uint32],

@@ -1,15 +1,13 @@
-"""Cut a matrix into blocks and run all their agents in this process."""
+"""Runs the agents of all blocks in this process."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from peermf.data.errors import DataError
 from peermf.data.interactions import Interactions
 from peermf.grid.block import Block, State
 from peermf.grid.completion import Completion, assemble
+from peermf.grid.files import cut
 from peermf.grid.talk import Receive, Send, Talk
 from peermf.protocol.grid import Body, GridSettings, Position
 
@@ -24,25 +22,6 @@ class Outcome:
     """At the start and after each sweep."""
     block_updates: int
     bytes_sent: int
-
-
-def rated(data: Interactions) -> Interactions:
-    """Without the rows that have no value."""
-    missing = np.isnan(data.values)
-    if len(data) and missing.all():
-        raise DataError("completing a matrix needs ratings, and no row has one")
-    return data.select(~missing) if missing.any() else data
-
-
-def cut(data: Interactions, settings: GridSettings) -> dict[Position, Interactions]:
-    """Deal users to rows and items to columns in turn, which spreads the popular ones evenly."""
-    data = replace(rated(data), times=None)
-    rows = (np.arange(len(data.users)) % settings.rows * settings.columns).astype(np.uint16)
-    columns = (np.arange(len(data.items)) % settings.columns).astype(np.uint16)
-    numbers = rows[data.user_index] + columns[data.item_index]
-    ends = np.cumsum(np.bincount(numbers, minlength=settings.rows * settings.columns))
-    parts = np.split(np.argsort(numbers, kind="stable"), ends[:-1])
-    return {position: data.select(part) for position, part in zip(settings.positions(), parts, strict=True)}
 
 
 def complete(data: Interactions, settings: GridSettings, seed: int = 0) -> Outcome:

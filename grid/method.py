@@ -34,7 +34,7 @@ class Method(ABC):
         self.survey = survey
         self.offset, scale = self.units()
         self.scale = scale or 1.0
-        self.rows = group(entries, survey, self.offset, self.scale)
+        self.rows = group(entries, survey.ids, self.offset, self.scale)
 
     @abstractmethod
     def units(self) -> tuple[float, float]:

@@ -15,17 +15,17 @@ import numpy as np
 
 from peermf.grid import kernels
 from peermf.grid.method import Fit, Method, level
-from peermf.grid.talk import ITEMS, SIDES, USERS, Doubles, Send, Talk, receive_doubles
+from peermf.grid.talk import ITEMS, USERS, Doubles, Send, Talk, receive_doubles
 from peermf.protocol.errors import UserError
 from peermf.protocol.grid import GridSettings, Position
 
 PICKS_PER_SWEEP = 10
 """Of each structure, on average. The blocks add up the cost between sweeps."""
-STEP = 0.8
+STEP = 1.0
 HALF_STEP_SWEEPS = 1000
-RHO = 0.5
+RHO = 3.0
 """Times the mean number of entries that a user or an item has in one block."""
-RIDGE = 20.0
+RIDGE = 10.0
 """Times the mean squared error, so that it vanishes on noiseless data."""
 CONVERGED = 1e-10
 TOLERANCE = 1e-3
@@ -104,10 +104,9 @@ class Published(Method):
         own = [self._duties[pick] for pick in picks.tolist() if pick in self._duties]
         sides = fit.sides
         for links in own:
-            for side, partner, _ in links:
+            for side, partner, _weight in links:
                 yield Send(partner, sides[side].astype("<f8", copy=False).tobytes())
-            moved = [np.empty_like(factors) for factors in sides]
-            kernels.descend(*self.rows[USERS], *sides, step / len(self._duties), ridge, *moved)
+            moved, _ = self._descend(sides, step / len(self._duties), ridge)
             for side, partner, weight in links:
                 theirs = yield from receive_doubles(partner, sides[side].shape)
                 moved[side] -= step * rho * weight * (sides[side] - theirs)
@@ -130,5 +129,9 @@ class Published(Method):
         return np.column_stack([total / line.length, np.zeros(len(total))])
 
     def _cost(self, sides: list[Doubles]) -> float:
-        scratch = (np.empty_like(sides[side]) for side in SIDES)
-        return float(kernels.descend(*self.rows[USERS], *sides, 0.0, 0.0, *scratch))
+        return self._descend(sides, 0.0, 0.0)[1]
+
+    def _descend(self, sides: list[Doubles], step: float, ridge: float) -> tuple[list[Doubles], float]:
+        u, w = sides
+        new_u, new_w = np.empty_like(u), np.empty_like(w)
+        return [new_u, new_w], kernels.descend(*self.rows[USERS], u, w, step, ridge, new_u, new_w)

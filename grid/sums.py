@@ -24,6 +24,9 @@ OVERSHOOT = 0.4
 """Going this much past each solution halves the sweeps on sparse data; 0.6 slows exact fits."""
 COMMON_PRIOR_SWEEPS = 6
 """A factor with its own prior variance can fade out. Give each time to find its signal first."""
+TRIM = 1.5
+TRIMMED_SWEEPS = 10
+"""Early on, factors stay within TRIM deviations: one huge wrong row can otherwise trap all it touches."""
 HEADROOM = 256
 """A line's sums may reach this multiple of the grid's sum of squares before int64 overflows."""
 
@@ -68,6 +71,9 @@ class Sums(Method):
                     variances[:] = 0
                 elif number > 2:
                     means += OVERSHOOT * (means - beliefs[side][:, 0])
+                if 2 < number <= TRIMMED_SWEEPS:
+                    reach = TRIM * np.sqrt(variance[:-1])
+                    np.clip(means[:, :-1], centre[:-1] - reach, centre[:-1] + reach, out=means[:, :-1])
                 report[side] = np.r_[len(belief), error, means.sum(0), (means**2 + variances).sum(0)]
             beliefs[side] = yield from self.place.lines[side].spread_doubles(belief)
         report = yield from self.place.total(report)
@@ -76,7 +82,7 @@ class Sums(Method):
         return Fit(beliefs, priors, [*fit.errors, error], fit.updates + len(SIDES))
 
     def settled(self, errors: list[float]) -> bool:
-        return errors[-1] < EXACT or (len(errors) > COMMON_PRIOR_SWEEPS + 3 and level(errors, 3, TOLERANCE))
+        return len(errors) > TRIMMED_SWEEPS + 3 and (errors[-1] < EXACT or level(errors, 3, TOLERANCE))
 
     def agreed(self, fit: Fit, side: int) -> Talk[Doubles]:
         yield from ()

@@ -58,11 +58,11 @@ def take_survey(place: Place, entries: Interactions, secret: bytes) -> Talk[Surv
     )
 
 
-def group(entries: Interactions, survey: Survey, offset: float, scale: float) -> list[Rows]:
+def group(entries: Interactions, shared_ids: list[list[str]], offset: float, scale: float) -> list[Rows]:
     """By side, with the values as (value - offset) / scale."""
     indices = []
     own = (entries.users, entries.user_index), (entries.items, entries.item_index)
-    for shared, (ids, index) in zip(survey.ids, own, strict=True):
+    for shared, (ids, index) in zip(shared_ids, own, strict=True):
         positions = positions_in(shared, ids)
         # The compiled loops do not check their indices.
         if (positions < 0).any():
@@ -73,8 +73,8 @@ def group(entries: Interactions, survey: Survey, offset: float, scale: float) ->
     grouped = []
     for side in SIDES:
         order = np.argsort(indices[side], kind="stable")
-        starts = np.zeros(len(survey.ids[side]) + 1, np.int64)
-        np.cumsum(np.bincount(indices[side], minlength=len(survey.ids[side])), out=starts[1:])
+        starts = np.zeros(len(shared_ids[side]) + 1, np.int64)
+        np.cumsum(np.bincount(indices[side], minlength=len(shared_ids[side])), out=starts[1:])
         grouped.append(Rows(starts, indices[1 - side][order].astype(np.uint32), values[order]))
     return grouped
 

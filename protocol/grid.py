@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from peermf.protocol import limits
+from peermf.protocol.codec import Message
 from peermf.protocol.errors import Refusal
 
 MAX_GRID_SIDE = 64
 MAX_GRID_MESSAGE = 2**31
 MAX_ID_LIST_BYTES = 2**28
+MAX_FETCH_BYTES = 64
 
 Position = tuple[int, int]
 """A block's row and column, from zero."""
@@ -49,6 +51,17 @@ class GridSettings(BaseModel):
         row, column = position
         around = [(row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column)]
         return [(r, c) for r, c in around if 0 <= r < self.rows and 0 <= c < self.columns]
+
+
+class Fetch(Message):
+    """Asks a neighbour for one of its messages to the caller. Asking again gives the same bytes."""
+
+    stage: int = Field(ge=0)
+    index: int = Field(ge=0)
+
+
+def label(position: Position) -> str:
+    return f"block-{position[0] + 1}-{position[1] + 1}"
 
 
 def pack_ids(ids: list[str]) -> bytes:
