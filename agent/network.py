@@ -1,6 +1,7 @@
 """An agent on the network: answers calls, dials at its own pace, and keeps its core saved."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Awaitable, Callable
@@ -31,6 +32,7 @@ T = TypeVar("T")
 EXCHANGE = "exchange"
 RESTING_SLOWDOWN = 60
 PARTNERS_TRIED_PER_TURN = 3
+SHUN_FACTOR = 10
 SAVE_EVERY_SECONDS = 60.0
 LEAVE_SECONDS = 5.0
 LEAVING_INTERVAL = 0.05
@@ -47,7 +49,7 @@ def load_core(invitation: Invitation, store: Store | None, history: History) -> 
         start=swarm.start,
         rest=description.rest,
     )
-    if store and (snapshot := store.load(SNAPSHOT_KEY)) is not None:
+    if store is not None and (snapshot := store.load(SNAPSHOT_KEY)) is not None:
         core.restore(snapshot)
     return core
 
@@ -69,6 +71,8 @@ class NetworkedAgent(Member):
         self._nap: asyncio.Future[None] | None = None
         self._exchange_bytes = 0
         self._leaving = False
+        self._answered_at = -math.inf
+        self._shunned_until: dict[str, float] = {}
         self._peers: dict[str, Peer] = {}
         """Neighbours as their certificates describe them."""
         self.learning = Learning.of(core)
@@ -84,12 +88,12 @@ class NetworkedAgent(Member):
         return agent_status(self, self.learning)
 
     async def start(self) -> None:
-        if self.store:
+        if self.store is not None:
             await asyncio.to_thread(resume.recall, self, self.store)
         await super().start()
         self.fill_places()
         self.tasks.spawn(self.take_turns())
-        if self.store:
+        if self.store is not None:
             self.tasks.spawn(self._save_regularly())
 
     async def stop(self) -> None:
@@ -145,7 +149,9 @@ class NetworkedAgent(Member):
             return f"Nothing is sent until the model can be saved: {self._runner.save_failure}"
         if self._capped():
             return "The traffic cap is used up until midnight UTC."
-        waiting = None if self.was_called and self.learning.exchanges else super().waiting_for()
+        # The only member that can be dialled has no neighbours, and works all the same.
+        in_demand = time.monotonic() - self._answered_at < 2 * RESTING_SLOWDOWN * self.interval()
+        waiting = None if in_demand and not self.rejection else super().waiting_for()
         return waiting or self.learning.progress.waiting_for
 
     def measures(self) -> list[Measure]:
@@ -155,15 +161,21 @@ class NetworkedAgent(Member):
         if self._capped():
             return
         await self.tend()
-        neighbours = self.neighbours.contacts
+        now = time.monotonic()
+        self._shunned_until = {peer_id: end for peer_id, end in self._shunned_until.items() if end > now}
+        neighbours = [
+            contact for contact in self.neighbours.contacts if contact.id not in self._shunned_until
+        ]
         wanted = await self.with_core(
             lambda core: {contact.id for contact in neighbours if core.wants(contact.id)}
         )
         for _ in range(PARTNERS_TRIED_PER_TURN):
-            contact = self.neighbours.pick(wanted.__contains__)
+            contact, began = self.neighbours.pick(wanted.__contains__), time.monotonic()
             if contact is None or await self._call(contact):
                 return
             wanted.discard(contact.id)
+            # A peer that answers greetings but stalls exchanges can waste only a small part of our time.
+            self._shunned_until[contact.id] = began + SHUN_FACTOR * (time.monotonic() - began)
 
     async def _call(self, contact: Contact) -> bool:
         """Whether the exchange was completed."""
@@ -216,7 +228,8 @@ class NetworkedAgent(Member):
         reply, completed = await self._runner.run_to_send(answer)
         if completed:
             self.neighbours.met(peer.id)
-            self._pace.called(time.monotonic())
+            self._answered_at = time.monotonic()
+            self._pace.called(self._answered_at)
         if was_resting and not self.learning.resting:
             self._wake()
         return reply
@@ -266,7 +279,7 @@ class NetworkedAgent(Member):
                 await self._save_all()
 
     async def _save_all(self) -> None:
-        if self.store:
+        if self.store is not None:
             with suppress(UserError, OSError):  # the runner has logged it, and status shows it
                 await self.save()
                 await resume.remember(self, self.store)

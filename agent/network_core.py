@@ -82,7 +82,7 @@ class CoreRunner:
             job.exception()  # marks it as seen, in case the caller was cancelled
 
     def _take_snapshot(self, core: Core) -> None:
-        if self._store:
+        if self._store is not None:
             self._snapshot = core.snapshot()
         core.must_save = False
 

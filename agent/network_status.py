@@ -69,6 +69,6 @@ def _advice(member: Member) -> str | None:
     if member.port is not None:
         cure = f"Forward TCP port {member.port} to this machine"
     return (
-        f"Other members cannot dial this agent, and it can dial only {dialled} of them; it needs {PASSED_ON}. "
+        f"Others cannot dial this agent, and it can dial only {dialled} of them; it needs {PASSED_ON}. "
         f"{cure}, ask others to open theirs, or put the swarm on a VPN (docs/running-a-swarm.md)."
     )

@@ -23,7 +23,7 @@ _KEY = "swarm"
 
 def newest_swarm(invitation: Invitation, store: Store | None) -> Swarm:
     swarm = invitation.swarm
-    saved = store.load(_KEY) if store else None
+    saved = store.load(_KEY) if store is not None else None
     if saved is None:
         return swarm
     with unpacked("description", saved, "the saved description") as fields:
@@ -103,7 +103,7 @@ class Updates:
                 raise Refusal(
                     "settings", "a new description may not change the model or shorten the catalogue"
                 )
-            if self._store:
+            if self._store is not None:
                 # Saved first: a model for a longer catalogue than the saved one could not be restored.
                 blob = pack("description", signed=swarm.signed.model_dump(), catalogue=swarm.catalogue)
                 try:
