@@ -4,9 +4,9 @@ import math
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
+from peermf.lab.memory import free_memory, require_memory
 from peermf.node.neighbours import NEIGHBOURS
 from peermf.protocol.errors import UserError
 from peermf.protocol.settings import ModelSettings
@@ -66,27 +66,8 @@ def plan_processes(
             f"{agents:,} agents in {processes} processes need more than {machine.open_files:,} open files "
             f"in a process: {cure}raise `ulimit -n`"
         )
-    needed = memory_needed(agents, processes, items, settings)
-    if needed > machine.free_bytes:
-        raise UserError(
-            f"{agents:,} agents with {items:,} items at rank {settings.rank} need about "
-            f"{needed / 1e9:,.1f} GB of memory, and {machine.free_bytes / 1e9:,.1f} GB is free: "
-            "lower --agents or --rank, or use `peermf simulate`, which needs no connections"
-        )
+    require_memory(memory_needed(agents, processes, items, settings), agents, items)
     return processes
-
-
-def free_memory() -> float:
-    """Within a container's limit, if there is one. Infinite where the system does not say."""
-    if sys.platform == "win32":
-        return math.inf
-    free = float(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, ValueError, IndexError):
-        free = 1024 * float(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0])
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            free = min(free, float(Path(limit).read_text()))
-    return free
 
 
 def _raise_file_limit() -> int:
