@@ -1,22 +1,26 @@
 """DMF (Chen et al.), as section 5.1 of Duriakova et al. describes it.
 
-After every update of q(i), an agent sends that gradient to a neighbour, who applies it to its own q(i).
-Factors are never averaged. It is a baseline only, so it runs as one compiled loop and not as agents.
+After every update of q(i), an agent sends that gradient to its neighbours, who apply it to their own q(i).
+Factors are never averaged. It is a baseline only, so it runs as one loop and not as agents.
 """
 
 from collections.abc import Iterator
+from random import Random
 
 import numpy as np
 
 from peermf.lab.baselines import initial_model, rank_items
 from peermf.lab.datasets import Split
-from peermf.lab.graphs import Graph
+from peermf.lab.graphs import Graph, random_graph
 from peermf.lab.metrics import LIST_LENGTH, Ranking
 from peermf.learning import sgd
+from peermf.learning.direct import step_rows
 from peermf.learning.direct_losses import SampledLoss
-from peermf.learning.history import Floats, Indices
+from peermf.learning.history import Floats
 
-LOSS = SampledLoss(pairwise=False, step=0.05, cross_loss=1.0, regulariser=0.01, negatives=4)
+LOSS = SampledLoss(pairwise=False, step=0.02, cross_loss=1.0, regulariser=0.02, negatives=3)
+MOST_RECEIVERS = 20
+"""In one pass. An agent with more neighbours draws this many."""
 
 
 class Dmf:
@@ -25,7 +29,8 @@ class Dmf:
         self._random = np.random.default_rng(seed)
         self._vectors, first = initial_model(split, rank, seed)
         self._factors = np.tile(first, (len(self._vectors), 1, 1))
-        self._graph = None if graph is None else [np.array(group, np.intp) for group in graph]
+        self._graph = graph or random_graph(len(self._vectors), 1.0, seed)
+        self._choices = Random(seed)
         self.epochs = 0
         self.messages = 0
 
@@ -36,42 +41,33 @@ class Dmf:
             for agent in self._random.permutation(len(self._vectors)).tolist():
                 seed = int(self._random.integers(2**63))
                 samples = loss.samples(self._split.histories[agent], self._split.items, seed)
-                receivers = self._receivers(agent, len(samples[0]))
-                steps = loss.step, loss.step * loss.cross_loss, loss.regulariser
-                _learn_and_send(self._vectors[agent], self._factors, agent, samples, receivers, *steps)
-                self.messages += len(receivers)
+                sent = _learn(
+                    self._vectors[agent], self._factors[agent], samples, loss.step, loss.regulariser
+                )
+                # No other agent runs during the pass, so its messages can be applied together.
+                for other in self._receivers(agent):
+                    step_rows(self._factors[other], samples[0], sent, loss.step * loss.cross_loss)
+                    self.messages += len(sent)
             self.epochs += 1
 
     def rankings(self, count: int = LIST_LENGTH) -> list[Ranking]:
         scores: Iterator[Floats] = (q @ p for p, q in zip(self._vectors, self._factors, strict=True))
         return rank_items(scores, self._split.histories, count)
 
-    def _receivers(self, agent: int, count: int) -> Indices:
-        if self._graph is None:
-            return (agent + self._random.integers(1, len(self._vectors), count)) % len(self._vectors)
+    def _receivers(self, agent: int) -> list[int]:
         group = self._graph[agent]
-        return group[self._random.integers(len(group), size=count)] if len(group) else group
+        return group if len(group) <= MOST_RECEIVERS else self._choices.sample(group, MOST_RECEIVERS)
 
 
 @sgd.compiled
-def _learn_and_send(
-    p: Floats,
-    factors: Floats,
-    agent: int,
-    samples: sgd.Samples,
-    receivers: Indices,
-    step: float,
-    sent_step: float,
-    decay: float,
-) -> None:
+def _learn(p: Floats, q: Floats, samples: sgd.Samples, step: float, decay: float) -> Floats:
+    """SGD on p and q. Returns each update's gradient by its row of q."""
     items, _, confidence, target = samples
-    q = factors[agent]
+    by_q = np.empty((len(items), len(p)), np.float32)
     for sample, i in enumerate(items):
         s = sgd.slope(p, q, i, -1, confidence[sample], target[sample])
         for f in range(len(p)):
-            by_q = s * p[f] + decay * q[i, f]
+            by_q[sample, f] = s * p[f] + decay * q[i, f]
             p[f] = sgd.bounded(p[f] - step * (s * q[i, f] + decay * p[f]))
-            q[i, f] = sgd.bounded(q[i, f] - step * by_q)
-            if len(receivers):
-                other = receivers[sample]
-                factors[other, i, f] = sgd.bounded(factors[other, i, f] - sent_step * by_q)
+            q[i, f] = sgd.bounded(q[i, f] - step * by_q[sample, f])
+    return by_q
