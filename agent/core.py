@@ -116,11 +116,6 @@ class Core(ABC):
         """Whether there is nothing to learn for now, so that calls can be rare."""
         return False
 
-    @property
-    def interval_factor(self) -> float:
-        """Scales the pause before the next call: under 1 while others are waiting for this agent."""
-        return 1.0
-
     def leave(self) -> None:  # noqa: B027
         """Begin a clean stop. The driver goes on exchanging until `may_stop`, for a bounded time."""
 

@@ -17,7 +17,7 @@ INTRODUCED = 16
 
 
 class Swarm:
-    """What simulated agents share: the network, a bootstrap service and the counters. No model, no history."""
+    """What simulated agents share: the network, a bootstrap service and counters. No model or history."""
 
     def __init__(self, network: Network, random: Random) -> None:
         self.network = network
@@ -85,14 +85,13 @@ class SimulatedAgent:
             self._greet(contact)
         self._keep_neighbours()
         while True:
-            wait = self._pace.due(self.core.interval_factor) - self._network.now
+            wait = self._pace.due(1.0) - self._network.now
             if wait > 1e-9:
-                # Being called can bring the turn forward, which the daemon learns by being woken.
-                yield min(wait, 0.5)
+                yield wait
                 continue
             self._keep_neighbours()
-            if contact := self._pick():
-                yield from self._exchange(self._swarm.by_id[contact.id])
+            if partner := self._pick():
+                yield from self._exchange(self._swarm.by_id[partner.id])
             self._pace.dialled(self._network.now)
 
     def _pick(self) -> Contact | None:

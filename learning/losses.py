@@ -20,6 +20,11 @@ class Loss(ABC):
     """Inflates shared curvature, because an item's raters are more alike than users at large."""
     score_scale: float = 1.0
     """How large scores are beside those of a model that fits ones and zeros."""
+    self_influence: float = 0.0
+    """How much each rater regularises an item. It stands in for leaving the item out when p is fitted, and
+    removes factors that would explain only one popular item."""
+    boost: float = 1.2
+    """Early steps overshoot by this, which speeds up what is in effect a power iteration."""
     newton_steps: int = 5
 
     @abstractmethod
@@ -35,10 +40,11 @@ class WeightedSquares(Loss):
 
     alpha = 3.0
     regulariser = 12.0
-    bound = 3.0
+    bound = 2.4
     base_curvature = 1.0
     curvature_bound = alpha
-    caution = 2.5
+    caution = 2.0
+    self_influence = 1.33
     newton_steps = 1
 
     def value(self, scores: Floats, history: History) -> float:
@@ -57,10 +63,11 @@ class WeightedSquares(Loss):
 class PairwiseRanking(Loss):
     """BPR: over liked items i, the sum of the mean over other items j of log(1 + exp(score j - score i))."""
 
-    regulariser = 2.0
+    regulariser = 1.0
     bound = 0.5
     curvature_bound = 0.15
-    score_scale = 8.0
+    score_scale = 6.0
+    self_influence = 0.3
 
     # The other items' scores are interpolated on this many knots, which turns likes x items into a sum.
     KNOTS = 64

@@ -12,7 +12,8 @@ from peermf.learning.losses import Loss
 Doubles = NDArray[np.float64]
 
 # Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
-SELF_INFLUENCE = 0.67
+SELF_INFLUENCE = 0.4
+WHITENING = 0.25
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def matrix_power(symmetric: Doubles, exponent: float) -> Doubles:
 
 def whitener(model: Model, loss: Loss) -> Doubles:
     """Shrinks the strong directions of p, so that its bound is spent on tastes and not on popularity."""
-    return matrix_power(model.gram + loss.regulariser * np.eye(len(model.gram)), -0.25)
+    return matrix_power(model.gram + loss.regulariser * np.eye(len(model.gram)), -WHITENING)
 
 
 def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:

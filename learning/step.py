@@ -11,13 +11,9 @@ from peermf.learning.pool import CURVATURE_UNIT, MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
 DRIFT = ((1, 2, 3, 4, 6, 9), (200.0, 100.0, 10.0, 1.5, 0.3, 0.02))
-# By maturity: early steps overshoot on purpose, which speeds up what is in effect a power iteration.
-BOOST = ((2, 3), (1.2, 1.0))
+BOOST_FADES = (2, 3)
 MATURE = 5
 
-# Each rater regularises an item a little. It stands in for leaving the item out when p is fitted, and
-# removes factors that would explain only one popular item.
-SELF_INFLUENCE = 1.33
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.5
 FIRST_NOISE_MARGIN = 1.1
@@ -25,7 +21,7 @@ LEAST_TRUST = 0.02
 CLIP_OVER_TYPICAL = 0.8
 FIRST_CLIP = 1.2
 FIRST_SCALE = 0.8
-FIRST_SLOPE = 0.45
+FIRST_SLOPE = 1.25
 
 
 def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None) -> Model:
@@ -96,7 +92,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     mean_curvature = raters / np.float32(sums.members)
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
-    ridge = loss.regulariser + SELF_INFLUENCE * self_influence * raters
+    ridge = loss.regulariser + loss.self_influence * self_influence * raters
     if start is not None:
         ridge += along_basis(start.gram / loss.score_scale) * (start.curvature > 0)
     # An eigenvalue that noise has made too small would make the step overshoot.
@@ -144,7 +140,7 @@ def _step_size(model: Model, sums: Sums, residual: Floats, raters: Floats) -> tu
         news = float(np.average(energy, weights=raters + 1e-9)) - 2 * (noise_variance + model.variance)
         drift = max(drift, min(news, noise_variance) / 2)
     uncertainty = model.variance + drift
-    boost = float(np.interp(model.maturity, *BOOST))
+    boost = float(np.interp(model.maturity, BOOST_FADES, (loss.boost, 1)))
     return boost * uncertainty / (uncertainty + noise_variance), noise_variance
 
 
