@@ -1,6 +1,7 @@
 """The items that a swarm can recommend. An item's position is its row in the model."""
 
 import heapq
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,11 +9,15 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
+import msgpack
+
 from peermf.data.errors import DataError
+from peermf.data.limits import MAX_CATALOGUE_BYTES
 from peermf.data.packed import PackedText
 from peermf.data.text import fold, quoted
 
 MAX_ITEMS = 1_000_000
+_FORMAT_VERSION = 1
 # A search ranks this many hits at most, so that a one-letter query stays quick.
 _MAX_HITS = 5_000
 
@@ -79,6 +84,24 @@ class Catalogue:
         if any(abs(year) > 9999 for year in columns.get("years", ())):
             raise DataError("the catalogue's years are malformed")
         return cls(*(columns.get(name, ()) for name in kinds))
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        try:
+            plain = zlib.decompressobj().decompress(packed, MAX_CATALOGUE_BYTES)
+            columns = msgpack.unpackb(plain, max_array_len=MAX_ITEMS, max_map_len=32)
+        except (zlib.error, ValueError, msgpack.UnpackException):
+            raise DataError("the catalogue is damaged or over its size limit") from None
+        if not isinstance(columns, dict) or columns.get("version") != _FORMAT_VERSION:
+            raise DataError("the catalogue has a format that this peermf does not know; upgrade it")
+        return cls.from_columns(columns)
+
+    def to_bytes(self) -> bytes:
+        """The form in which a catalogue is signed, stored and passed on."""
+        plain = msgpack.packb({"version": _FORMAT_VERSION, **self.to_columns()})
+        if len(plain) > MAX_CATALOGUE_BYTES:
+            raise DataError(f"the catalogue's text is over the limit of {MAX_CATALOGUE_BYTES >> 20} MiB")
+        return zlib.compress(plain)
 
     def to_columns(self) -> dict[str, list[Any]]:
         """Plain lists for msgpack or JSON. A column that says nothing is left out."""

@@ -46,7 +46,8 @@ class DataSet(NamedTuple):
 
 
 _MOVIELENS = Terms(
-    "For research, with acknowledgement. No commercial use and no redistribution without GroupLens' permission.",
+    "For research, with acknowledgement. No commercial use"
+    " and no redistribution without GroupLens' permission.",
     "F. M. Harper and J. A. Konstan. The MovieLens Datasets: History and Context. ACM TiiS 5(4), 2015.",
 )
 _SHAREABLE_MOVIELENS = _MOVIELENS._replace(

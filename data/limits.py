@@ -2,7 +2,8 @@
 
 MAX_DATA_SET_BYTES = 4 << 30
 MAX_EXPORT_BYTES = 1 << 30
-"""Both count unpacked bytes."""
+MAX_CATALOGUE_BYTES = 256 << 20
+"""These count unpacked bytes."""
 MAX_DOWNLOAD_BYTES = 512 << 20
 
 # Ratings shrink about fivefold and JSON thirtyfold; a zip bomb shrinks a thousandfold.

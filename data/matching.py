@@ -37,11 +37,12 @@ class Matches(NamedTuple):
 def match(entries: Iterable[Entry], catalogue: Catalogue) -> Matches:
     """Reads the catalogue once, so give it all of a history at a time."""
     entries = list(entries)
-    index = _Index(catalogue, entries)
+    named = [_named_position(entry, catalogue) for entry in entries]
+    index = _Index(catalogue, [entry for entry, at in zip(entries, named, strict=True) if at is None])
     found: dict[int, list[Entry]] = defaultdict(list)
     unmatched = []
-    for entry in entries:
-        positions = index.find(entry)
+    for entry, position in zip(entries, named, strict=True):
+        positions = index.find(entry) if position is None else [position]
         if len(positions) == 1:
             found[positions[0]].append(entry)
         else:
@@ -52,6 +53,11 @@ def match(entries: Iterable[Entry], catalogue: Catalogue) -> Matches:
             unmatched.append(Unmatched(entry, reason))
     by_artist = any(_is_artist_of(entry, catalogue[at]) for at, group in found.items() for entry in group)
     return Matches(_combine(found, by_artist=by_artist), unmatched)
+
+
+def _named_position(entry: Entry, catalogue: Catalogue) -> int | None:
+    own = [name.removeprefix("id:") for name in entry.links.split() if name.startswith("id:")]
+    return catalogue.position(unquote(own[0])) if own else None
 
 
 class _Index:
@@ -79,9 +85,6 @@ class _Index:
     def find(self, entry: Entry) -> list[int]:
         """The items that fit equally well."""
         links = entry.links.split()
-        for name in links:
-            if name.startswith("id:") and (own := self.catalogue.position(unquote(name[3:]))) is not None:
-                return [own]
         linked = next((self.linked[name] for name in links if self.linked.get(name)), [])
         if len(linked) == 1:
             return linked

@@ -49,7 +49,6 @@ def fetch(
     if as_json:
         typer.echo(json.dumps({"name": name, "downloaded": downloaded, **files, **terms._asdict()}))
         return
-    typer.echo(
-        f"{'Downloaded' if downloaded else 'Already here'} and checked: {data_set.contents.ratings:,} ratings."
-    )
+    outcome = "Downloaded" if downloaded else "Already here"
+    typer.echo(f"{outcome} and checked: {data_set.contents.ratings:,} ratings.")
     typer.echo("\n".join(f"{role}: {path}" for role, path in files.items()))

@@ -27,6 +27,9 @@ def read_batches(source: Source, text: bytes, layout: Layout, *, quoting: bool) 
         end = _batch_end(text, start, quoting)
         piece = text[start:end]
         cells = _parse(source, piece, layout, line, quoting and b'"' in piece)
+        if _may_be_padded(piece, layout.separator):
+            trimmed = pl.exclude(LINE).str.strip_chars()
+            cells = cells.with_columns(pl.when(trimmed != "").then(trimmed).name.keep())
         yield _tidy(source, cells, layout, last=end == len(text))
         start, line = end, line + piece.count(b"\n")
 
@@ -88,9 +91,12 @@ def _parse_regular(
     return cells.with_columns(pl.col(LINE) + breaks.cum_sum() - breaks)
 
 
+def _may_be_padded(piece: bytes, separator: str) -> bool:
+    """Trimming costs as much as parsing, and files that a program wrote rarely need it."""
+    return not piece.isascii() or any(mark.encode() in piece for mark in ' \t"' if mark != separator)
+
+
 def _tidy(source: Source, cells: pl.DataFrame, layout: Layout, *, last: bool) -> pl.DataFrame:
-    trimmed = pl.exclude(LINE).str.strip_chars()
-    cells = cells.with_columns(pl.when(trimmed != "").then(trimmed).name.keep())
     first, others = pl.col("0"), pl.exclude(LINE, "0")
     noise = first.is_null() | first.str.contains(_ASIDE if layout.width > 1 else "^```")
     if cells["1"].null_count():

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zlib
 
 import msgpack
 import pytest
@@ -48,11 +49,18 @@ def test_a_bad_catalogue_is_refused(write, text, message):
         read_catalogue(write(text))
 
 
-def test_columns_survive_msgpack(samples):
+def test_a_catalogue_survives_as_bytes(samples):
     catalogue = read_catalogue(samples / "movielens/ml-latest")
-    assert list(Catalogue.from_columns(msgpack.unpackb(msgpack.packb(catalogue.to_columns())))) == list(
-        catalogue
-    )
+    assert list(Catalogue.from_bytes(catalogue.to_bytes())) == list(catalogue)
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [b"", b"text", Catalogue("abc").to_bytes()[:-9], zlib.compress(msgpack.packb({"version": 2, "ids": []}))],
+)
+def test_other_bytes_are_refused(packed):
+    with pytest.raises(DataError):
+        Catalogue.from_bytes(packed)
 
 
 @pytest.mark.parametrize(
