@@ -33,7 +33,7 @@ class Links(Member):
     def __init__(self, invitation: Invitation, settings: NetworkSettings) -> None:
         super().__init__(invitation, settings.model_copy(update={"neighbours": 0}))
         self.plan = Plan.of(invitation)
-        self.position = self.plan.position(invitation)
+        self.position = self.plan.positions[self.peer.id]
         around = self.plan.settings.neighbours(self.position)
         self.ids = {at: peer_id for peer_id, at in self.plan.positions.items() if at in around}
         self._outboxes: dict[int, Outbox] = {}

@@ -32,11 +32,6 @@ class Plan(BaseModel):
         except ValidationError:
             raise UserError("this invitation is not for a grid: make one with `peermf grid-create`") from None
 
-    def position(self, invitation: Invitation) -> Position:
-        if invitation.identity.peer.id not in self.positions:
-            raise UserError("this is the bootstrap service's invitation: give it to `peermf bootstrap`")
-        return self.positions[invitation.identity.peer.id]
-
 
 class Invitations(NamedTuple):
     bootstrap: Invitation
