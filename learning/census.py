@@ -14,7 +14,8 @@ NOBODY = 65535
 def own_draws(random_bytes: bytes) -> Minima:
     """One draw from each four bytes."""
     uniform = (np.frombuffer(random_bytes, "<u4") + 0.5) / 2**32
-    return np.rint(np.log(-np.log(uniform)) * STEPS + ORIGIN).astype(np.uint16)
+    draws: Minima = np.rint(np.log(-np.log(uniform)) * STEPS + ORIGIN).astype(np.uint16)
+    return draws
 
 
 def count(minima: Minima) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peermf.learning.history import Floats
 from peermf.learning.losses import Loss
@@ -76,7 +77,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     values, basis = np.linalg.eigh(unwhiten @ sums.moment @ unwhiten / user_weight)
     values = np.maximum(values, 0)
 
-    def along_basis(matrix: Doubles) -> Floats:
+    def along_basis(matrix: NDArray[np.floating]) -> Floats:
         diagonal: Floats = np.einsum("ij,ik,kj->j", basis, matrix, basis).astype(np.float32)
         return diagonal[:, None]
 
@@ -88,7 +89,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     gradient = (basis.T @ from_pool).astype(np.float32) @ sums.gradient
 
     curvature = sums.curvature / np.float32(user_weight)
-    raters = np.maximum(model.curvature + curvature, 0) / np.float32(2)
+    raters: Floats = np.maximum(model.curvature + curvature, 0) * np.float32(0.5)
     mean_curvature = raters / np.float32(sums.members)
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
@@ -101,7 +102,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     hessian = np.maximum(data_hessian, model.stiffness * sums.members) + ridge
 
     residual = gradient - ridge * offset
-    step, noise_variance = _step_size(model, sums, to_pool @ residual, raters)
+    step, noise_variance = _step_size(model, sums, loss, to_pool @ residual, raters)
     target = offset + residual / hessian
     # A small step averages with the estimate as it was before shrinking; a large one starts afresh.
     kept = max(1 - step, 0.0)
@@ -128,7 +129,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     )
 
 
-def _step_size(model: Model, sums: Sums, residual: Floats, raters: Floats) -> tuple[float, float]:
+def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: Floats) -> tuple[float, float]:
     """A Kalman gain, and the variance of the noise that it assumed."""
     noise_variance = sums.noise**2
     drift = float(np.interp(model.maturity, *DRIFT))
