@@ -66,6 +66,8 @@ class NetworkedAgent(Member):
         """From here on the core is reached only through `with_core`."""
         super().__init__(invitation, settings, store)
         self._runner = CoreRunner(core, store)
+        # However large the model, a few replies must be kept, or a lost one could not be repeated.
+        core.kept_reply_bytes = max(core.kept_reply_bytes, self._body_limit())
         self._on_swarm = on_swarm
         self._pace = Pace(self.random, time.monotonic())
         self._nap: asyncio.Future[None] | None = None

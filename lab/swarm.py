@@ -1,6 +1,7 @@
 """A real swarm on this machine: a bootstrap service and one networked agent per user, over loopback."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,10 +77,11 @@ class LocalSwarm:
             rankings = run.ask("rankings")
             final = run.glimpse(rankings)
             on_glimpse(final)
-        if waiting := final.statuses[0]["waiting_for"] if not final.statuses[0]["contributions"] else None:
-            announce(f"The first agent has contributed nothing: {waiting}")
+        if all(status["waiting_for"] and not status["contributions"] for status in final.statuses):
+            announce(f"Nothing was learned. The agents wait for: {final.statuses[0]['waiting_for']}")
         details = {
             "processes": processes,
+            "cycles": statistics.median_low(status["cycle"] for status in final.statuses),
             "connecting_seconds": round(connecting, 2),
             "cpu_ms_per_agent_and_exchange": round(1000 * cpu / (agents * run.rounds), 3),
         }
@@ -148,7 +150,7 @@ class _Run:
             self._moved = (calls, time.monotonic())
         elif time.monotonic() - self._moved[1] > STALLED_AFTER_SECONDS + 4 * self._tally.interval:
             reason = next(filter(None, (status["waiting_for"] for status in self.ask("statuses"))), "")
-            raise UserError(f"the agents stopped exchanging at round {self.rounds:.0f}. {reason}")
+            raise UserError(f"the agents stopped exchanging at round {self.rounds:.0f}. {reason}".strip())
 
     def glimpse(self, rankings: list[Ranking]) -> Glimpse:
         split, statuses = self._swarm.split, self.ask("statuses")

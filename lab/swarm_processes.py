@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import inspect
+import logging
 import multiprocessing
 import os
 import signal
@@ -15,7 +16,7 @@ from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
-from peermf.node import logs, service
+from peermf.node import service
 from peermf.protocol.errors import UserError
 
 
@@ -73,12 +74,20 @@ class Workers:
         return UserError(f"a process of the swarm ended with status {code}{hint}")
 
 
+class _FatalErrors(logging.Handler):
+    """A daemon survives its own bugs, but a measurement that did would be worthless."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+        os._exit(1)
+
+
 def _work(pipe: Connection, build: Callable[..., object], arguments: tuple[object, ...]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to handle
     threading.Thread(target=_die_with_launcher, daemon=True).start()
     gc.freeze()  # or collections would touch, and so copy, every page shared with the other children
     threadpool_limits(1)
-    logs.configure("text", "error")
+    logging.basicConfig(level=logging.ERROR, handlers=[_FatalErrors()], force=True)
     service.run(_obey(pipe, build, arguments))
 
 

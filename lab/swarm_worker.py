@@ -58,7 +58,9 @@ class _TimedAgent(NetworkedAgent):
         self, invitation: Invitation, history: History, entry: str, tally: Tally, worker: int
     ) -> None:
         settings = LOOPBACK.model_copy(update={"join": (entry,)})
-        super().__init__(invitation, load_core(invitation, None, history), settings)
+        core = load_core(invitation, None, history)
+        core.kept_reply_bytes = 0  # loopback loses nothing, so the few that an agent insists on are enough
+        super().__init__(invitation, core, settings)
         self._tally = tally
         self._counts = tally.rows
         self._worker = worker

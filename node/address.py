@@ -1,6 +1,7 @@
 """Addresses of the form host:port, and which of them a peer may tell us to dial."""
 
 import re
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]{2,45})\]|([\w.-]{1,253}))(?::([0-9]{1,5}))?", re.ASCII)
@@ -50,6 +51,7 @@ def _is_loopback(host: str) -> bool:
     return ip.is_loopback if ip else host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
+@lru_cache(maxsize=256)
 def _as_ip(host: str) -> IPv4Address | IPv6Address | None:
     try:
         ip = ip_address(host)
