@@ -84,8 +84,8 @@ def fit_bpr(split: Split, rank: int, seed: int, *, regulariser: float) -> Model:
 
 def initial_model(split: Split, rank: int, seed: int) -> Model:
     random = np.random.default_rng(seed)
-    users = random.standard_normal((len(split.histories), rank), np.float32)
-    return users / 10, random.standard_normal((split.items, rank), np.float32) / 10
+    draw = np.float32(0.1) * random.standard_normal((len(split.histories) + split.items, rank), np.float32)
+    return draw[: len(split.histories)], draw[len(split.histories) :]
 
 
 def _least_squares(rows: Sequence[History], fixed: Floats, confidence: float, ridge: float) -> Floats:
@@ -112,7 +112,7 @@ def _largest_singular_value(split: Split) -> float:
     users, items = split.train.user_index, split.train.item_index
     vector, growth = np.ones(split.items), 1.0
     for _ in range(5):
-        vector = np.bincount(items, np.bincount(users, vector[items])[users], split.items)
+        vector[:] = np.bincount(items, np.bincount(users, vector[items])[users], split.items)
         growth = float(np.linalg.norm(vector))
         vector /= growth
     return float(np.sqrt(growth))

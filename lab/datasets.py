@@ -48,7 +48,9 @@ def split_data(
     test: Interactions | None = None,
 ) -> Split:
     """The first `agents` of the users with `min_ratings` or more. A `test` set replaces the holdout."""
-    data = data.with_min_ratings(min_ratings).first_users(agents)
+    if min_ratings > 1:
+        data = data.with_min_ratings(min_ratings)
+    data = data.first_users(agents)
     if test is not None:
         return Split(*align(data, test))
     if split == "temporal":

@@ -19,7 +19,7 @@ def q_norm(factors: Sequence[Floats], histories: Sequence[History]) -> float:
         sums[rated] += rows
         raters[rated] += 1
         squares += float(np.vdot(rows, rows))
-    return max(0.0, squares - float(((sums**2).sum(axis=1) / raters.clip(1)).sum())) / rank
+    return float(max(0.0, squares - ((sums**2).sum(axis=1) / raters.clip(1)).sum()) / rank)
 
 
 def wmf_loss(

@@ -14,7 +14,7 @@ from peermf.lab.datasets import Split
 from peermf.lab.graphs import Graph, random_graph
 from peermf.lab.metrics import LIST_LENGTH, Ranking
 from peermf.learning import sgd
-from peermf.learning.direct import step_rows
+from peermf.learning.direct import preload, step_rows
 from peermf.learning.direct_losses import SampledLoss
 from peermf.learning.history import Floats
 
@@ -46,6 +46,7 @@ class Dmf:
                 )
                 # No other agent runs during the pass, so its messages can be applied together.
                 for other in self._receivers(agent):
+                    preload(self._factors[other])
                     step_rows(self._factors[other], samples[0], sent, loss.step * loss.cross_loss)
                     self.messages += len(sent)
             self.epochs += 1

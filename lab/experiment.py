@@ -72,7 +72,7 @@ class Experiment:
         until: Callable[[Point], bool] = lambda point: False,
         on_round: Callable[[float, int], None] = lambda done, total: None,
     ) -> SimulatedResult:
-        """With `every`, measure a curve at that interval and at the end; stop at a point that meets `until`."""
+        """With `every`, measure a curve at that interval, and stop early at a point that meets `until`."""
         for name, value in {"rounds": rounds, "every": every, "top": self.count}.items():
             if value is not None and value < 1:
                 raise UserError(f"{name} must be at least 1, not {value}")

@@ -61,7 +61,7 @@ def draw(
     confidence, target = np.ones(most, np.float32), np.zeros(most, np.float32)
     size, drawn = 0, len(rated)
     for place in order:
-        item = rated[place]
+        item = int(rated[place])
         if not pairwise:
             first[size], target[size] = item, liked[item]
             confidence[size] += alpha * abs(strengths[place])

@@ -64,8 +64,8 @@ def _introduction(runs: Runs) -> list[Html]:
         f"at rank {RANK} on a random 80/20 split, in which every agent ranks with its own factors. A round "
         f"is one exchange per agent, the paper's epoch. pooled stops at round {runs.pooled_rounds}.",
         "The paper gives no hyper-parameters. Those of direct were chosen on a validation split of ML-100K, "
-        "and its step falls over the last three quarters of a run. Central models are tuned on each data set's own "
-        "validation split.",
+        "and its step falls over the last three quarters of a run. Central models are tuned on each data "
+        "set's own validation split.",
     ]
     if runs.study.quick:
         texts.append(

@@ -24,9 +24,7 @@ def section(runs: Runs) -> list[Html]:
         if present(curves):
             plots.append(curve_plot("precision", present(curves), f"Precision@10, {loss.upper()}"))
         complete, sparse = ends[:2]
-        statement = (
-            f"With {loss.upper()}, the sparse graph costs direct under {SMALL_LOSS:.0%} of its precision."
-        )
+        statement = f"With {loss.upper()}, direct loses under {SMALL_LOSS:.0%} on the sparse graph."
         if complete is None or sparse is None:
             claims.append(report.claim(statement, None, ""))
         else:

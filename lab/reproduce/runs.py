@@ -84,12 +84,12 @@ class Runs:
         direct: Mapping[str, Any] | None = None,
         until: float | None = None,
     ) -> Curve | None:
-        """With `until`, the step stays constant and the run ends at that precision, or at twice its length."""
+        """With `until`, the step is constant and the run ends at that precision, or at twice its length."""
         rounds = self.rounds if rule == "direct" else self.pooled_rounds
         every = self.rounds // 20
         if until is not None:
             rounds, every = 2 * rounds, 2
-        options = DirectSettings(settle_rounds=2 * rounds if until else rounds, **(direct or {}))
+        options = DirectSettings(settle_rounds=4 * rounds if until else rounds, **(direct or {}))
         settings = ModelSettings.model_validate({"loss": loss, "rule": rule, "rank": RANK, "direct": options})
 
         def compute() -> Curve:

@@ -24,7 +24,8 @@ TOLERANCE = 0.97
 
 def section(runs: Runs) -> list[Html]:
     sizes = [
-        (title, *(runs.sizes(data) or [None] * 3), runs.popularity(data)) for data, title in TITLES.items()
+        (title, *(runs.sizes(data) or (None, None, None)), runs.popularity(data))
+        for data, title in TITLES.items()
     ]
     parts = [
         report.heading("Table 1: decentralised against central"),
