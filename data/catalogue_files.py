@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from peermf.data.catalogue import MAX_ITEMS, Catalogue, Item
+from peermf.data.catalogue import Catalogue, Item
 from peermf.data.limits import MAX_EXPORT_BYTES
 from peermf.data.links import joined, link
 from peermf.data.sources import Source, file_source, open_sources, pick
@@ -88,8 +88,8 @@ def _build(
     creator: str | None,
     years: pl.Series | None = None,
 ) -> Catalogue:
-    if not 0 < len(rows) <= MAX_ITEMS:
-        raise table.source.error(f"a catalogue holds from 1 to {MAX_ITEMS:,} items, not {len(rows):,}")
+    if rows.is_empty():
+        raise table.source.error("there are no items in it")
     titles = cells.texts(rows, title).str.head(_MAX_TITLE)
     frame = pl.DataFrame(
         {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from peermf.data.formats import matrix_market, netflix, plain
 from peermf.data.interactions import Interactions
-from peermf.data.limits import MAX_DATA_SET_BYTES
+from peermf.data.limits import MAX_DATA_SET_BYTES, MAX_ROWS
 from peermf.data.sources import Source, open_sources, pick
 from peermf.data.splits import positions_in
 from peermf.data.tables import cells
@@ -74,5 +74,5 @@ def _only_table(path: Path, patterns: Sequence[str], wanted: str) -> Table:
 
 
 def _id_columns(table: Table, *columns: str) -> list[list[str]]:
-    rows = table.rows()
+    rows = table.rows(MAX_ROWS)
     return [cells.without_points(cells.ids(table, rows, column)).to_list() for column in columns]

@@ -58,7 +58,7 @@ def open_sources(path: Path | str, max_bytes: int) -> Iterator[list[Source]]:
         with _unpacking(whole):
             archive = zipfile.ZipFile(path)
         with archive:
-            yield _members(whole, archive, _unpacked_limit(path.stat().st_size, max_bytes))
+            yield _members(whole, archive, unpacked_limit(path.stat().st_size, max_bytes))
     else:
         yield [whole]
 
@@ -112,7 +112,7 @@ def _read_file(path: Path, max_bytes: int) -> bytes:
         packed = file.peek(2)[:2] == b"\x1f\x8b"
         if size and not packed:
             return file.read()
-        limit = _unpacked_limit(size, max_bytes) if size else max_bytes
+        limit = unpacked_limit(size, max_bytes) if size else max_bytes
         stream = gzip.GzipFile(fileobj=file) if packed else file
         pieces, total = [], 0
         with _unpacking(source):
@@ -123,7 +123,7 @@ def _read_file(path: Path, max_bytes: int) -> bytes:
         return b"".join(pieces)
 
 
-def _unpacked_limit(packed_bytes: int, max_bytes: int) -> int:
+def unpacked_limit(packed_bytes: int, max_bytes: int) -> int:
     return min(max_bytes, max(limits.ALWAYS_UNPACKED_BYTES, limits.MAX_PACKING_RATIO * packed_bytes))
 
 
@@ -141,5 +141,5 @@ def _check_count(source: Source, files: int) -> None:
 def _unpacking(source: Source) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+    except (zipfile.BadZipFile, OSError, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise source.error(f"the archive is damaged or locked ({error})") from None

@@ -54,7 +54,7 @@ def user_column(table: Table) -> str | None:
 def _is_numeric(table: Table, column: str) -> bool:
     if table.text:
         return mostly_numbers(table.layout.sample, int(column))
-    return table.rows()[column].dtype.is_numeric()
+    return all(rows[column].dtype.is_numeric() for rows in table.batches())
 
 
 def _by_position(table: Table) -> Roles:

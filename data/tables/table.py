@@ -9,7 +9,7 @@ import polars as pl
 
 from peermf.data import limits
 from peermf.data.errors import DataError
-from peermf.data.sources import Source, as_utf8
+from peermf.data.sources import Source, as_utf8, unpacked_limit
 from peermf.data.tables.columns import plain_name
 from peermf.data.tables.delimited import LINE, read_batches
 from peermf.data.tables.layout import Layout, find_layout
@@ -51,9 +51,14 @@ class Table:
     def label(self, column: str) -> str:
         return quoted(self.layout.header[int(column)]) if self.layout.header else str(int(column) + 1)
 
-    def rows(self) -> pl.DataFrame:
+    def rows(self, limit: int = limits.MAX_ENTRIES) -> pl.DataFrame:
+        batches, total = [], 0
+        for batch in self.batches():
+            batches.append(batch)
+            if (total := total + len(batch)) > limit:
+                raise self.source.error(f"over the limit of {limit:,} rows")
         schema = {str(column): pl.String for column in range(self.layout.width)}
-        return pl.concat(list(self.batches()) or [pl.DataFrame(schema=schema).with_row_index(LINE)])
+        return pl.concat(batches or [pl.DataFrame(schema=schema).with_row_index(LINE)])
 
     def error(self, line: int, problem: str) -> DataError:
         return self.source.error(problem, f"{'line' if self.text else 'row'} {line}")
@@ -110,7 +115,11 @@ def frame_table(source: Source, frame: pl.DataFrame, format: str) -> Table:
 def _parquet_table(source: Source, raw: bytes) -> Table:
     try:
         scan = pl.scan_parquet(io.BytesIO(raw))
-        _check_size(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        _check_size(source, rows, columns)
+        # Parquet can pack any number of equal cells into a few bytes.
+        if rows * columns > (limit := unpacked_limit(len(raw), limits.MAX_PARQUET_CELLS)):
+            raise source.error(f"over the limit of {limit:,} cells for a Parquet file of its size")
         return frame_table(source, scan.collect(), "parquet")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise source.error(f"the Parquet file is damaged ({error})") from None

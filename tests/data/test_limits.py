@@ -1,6 +1,7 @@
 import gzip
 import zipfile
 
+import polars as pl
 import pytest
 
 from peermf.data import limits
@@ -43,3 +44,15 @@ def test_a_workbook_gets_advice(tmp_path):
         archive.writestr("[Content_Types].xml", "")
     with pytest.raises(DataError, match="save it as CSV"):
         read_interactions(tmp_path / "ratings.xlsx")
+
+
+def test_a_small_parquet_file_of_countless_cells_is_refused(tmp_path):
+    same = pl.repeat(True, 9_000_000)
+    pl.select(user=same, item=same).write_parquet(tmp_path / "same.parquet", row_group_size=9_000_000)
+    with pytest.raises(DataError, match="cells for a Parquet file"):
+        read_interactions(tmp_path / "same.parquet")
+
+
+def test_a_history_of_too_many_rows_is_refused(write):
+    with pytest.raises(DataError, match="over the limit of 1,000,000 rows"):
+        read_export(write("title\n" + "Heat\n" * (limits.MAX_ENTRIES + 1)))
