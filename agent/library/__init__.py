@@ -1,0 +1,1 @@
+"""A person's daily use: history, search and recommendations."""

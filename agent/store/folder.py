@@ -1,0 +1,87 @@
+"""The state folder: where it is, who is using it, and how to reach its running agent."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from peermf.agent.store.database import FORMAT_VERSION, create_private
+from peermf.agent.store.records import Records
+from peermf.protocol.errors import UserError
+
+# Long enough to outwait a command that is only looking whether the lock is held.
+LOCK_WAIT_SECONDS = 1.0
+
+
+class ApiAddress(NamedTuple):
+    url: str
+    token: str
+
+    @property
+    def link(self) -> str:
+        """A browser sends what follows the # to nobody."""
+        return f"{self.url}/#token={self.token}"
+
+
+class StateFolder:
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = (path or platformdirs.user_data_path("peermf", appauthor=False)).expanduser().absolute()
+        self.records = Records(self.path / "agent.sqlite3")
+        self.history_file = self.path / "history.sqlite3"
+        self.uploads = self.path / "peermf-uploads"
+        self._lock_file = self.path / "agent.lock"
+        self._address_file = self.path / "api.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Sole use of the identity and the model. The system frees the lock however the process ends."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder with other things in it, or a mounted one, is not ours to close. The files are private.
+        if not any(self.path.iterdir()):
+            with suppress(PermissionError):
+                self.path.chmod(0o700)
+        create_private(self._lock_file)
+        with closing(sqlite3.connect(self._lock_file, LOCK_WAIT_SECONDS, isolation_level=None)) as lock:
+            try:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise UserError(f"cannot lock {self.path}: {error}") from None
+                raise UserError(
+                    f"an agent is already running on {self.path}; stop it, or choose another --state"
+                ) from None
+            # What the last holder left there is out of date.
+            self.announce(None)
+            yield
+
+    def in_use(self) -> bool:
+        if not self._lock_file.exists():
+            return False
+        with closing(sqlite3.connect(self._lock_file, 0)) as lock:
+            try:
+                lock.execute("PRAGMA schema_version")
+            except sqlite3.OperationalError:
+                return True
+        return False
+
+    def announce(self, address: ApiAddress | None) -> None:
+        create_private(self._address_file)
+        fields = {"version": FORMAT_VERSION} | (address._asdict() if address else {})
+        # Overwritten in place at a fixed length, which needs no free space: an agent starts on a full disk.
+        with self._address_file.open("r+b") as file:
+            file.write(json.dumps(fields).ljust(255).encode() + b"\n")
+
+    def address(self) -> ApiAddress | None:
+        """None unless an agent is serving now; a dead one's port may be a stranger's."""
+        if not self.in_use():
+            return None
+        try:
+            fields = json.loads(self._address_file.read_bytes())
+            return ApiAddress(fields["url"], fields["token"])
+        except (FileNotFoundError, ValueError, KeyError):
+            return None
