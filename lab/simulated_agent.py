@@ -80,6 +80,10 @@ class SimulatedAgent:
             self._life = None
             self.core.abandon()
 
+    def forget_neighbours(self, but: Contact) -> None:
+        self.neighbours = Neighbours(self.peer.id, self._random)
+        self.neighbours.hear("owner", [but])
+
     def _run(self) -> Process:
         for contact in self.fixed_neighbours or ():
             self._greet(contact)

@@ -25,6 +25,9 @@ class Loss(ABC):
     removes factors that would explain only one popular item."""
     boost: float = 1.2
     """Early steps overshoot by this, which speeds up what is in effect a power iteration."""
+    boosted_steps: int = 2
+    first_clip: float = 1.2
+    """The bound on p after the first cycle, over the size that factors balanced with Q's would have."""
     newton_steps: int = 5
 
     @abstractmethod
@@ -64,7 +67,11 @@ class PairwiseRanking(Loss):
     """BPR: over liked items i, the sum of the mean over other items j of log(1 + exp(score j - score i))."""
 
     regulariser = 1.0
-    bound = 0.5
+    bound = 0.3
+    caution = 8.0
+    boost = 1.5
+    boosted_steps = 4
+    first_clip = 0.6
     curvature_bound = 0.15
     score_scale = 6.0
     self_influence = 0.3

@@ -12,7 +12,6 @@ from peermf.learning.pool import CURVATURE_UNIT, MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
 DRIFT = ((1, 2, 3, 4, 6, 9), (200.0, 100.0, 10.0, 1.5, 0.3, 0.02))
-BOOST_FADES = (2, 3)
 MATURE = 5
 
 # An item's factors count only where their energy is this many times that of noise.
@@ -20,7 +19,6 @@ NOISE_MARGIN = 1.5
 FIRST_NOISE_MARGIN = 1.1
 LEAST_TRUST = 0.02
 CLIP_OVER_TYPICAL = 0.8
-FIRST_CLIP = 1.2
 FIRST_SCALE = 0.8
 FIRST_SLOPE = 1.25
 
@@ -54,7 +52,7 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     reshape = matrix_power(gram / largest, FIRST_SLOPE / 4 - 0.5) * (size / largest) ** 0.5
     first = Model(reshape.astype(np.float32) @ span, model.trust, sums.curvature, 1.0, sums.noise**2)
     # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
-    return _with_scales(first, first.gram, FIRST_CLIP, sums.members, loss)
+    return _with_scales(first, first.gram, loss.first_clip, sums.members, loss)
 
 
 def _with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float, loss: Loss) -> Model:
@@ -141,7 +139,7 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
         news = float(np.average(energy, weights=raters + 1e-9)) - 2 * (noise_variance + model.variance)
         drift = max(drift, min(news, noise_variance) / 2)
     uncertainty = model.variance + drift
-    boost = float(np.interp(model.maturity, BOOST_FADES, (loss.boost, 1)))
+    boost = float(np.interp(model.maturity, (loss.boosted_steps, loss.boosted_steps + 1), (loss.boost, 1)))
     return boost * uncertainty / (uncertainty + noise_variance), noise_variance
 
 

@@ -1,0 +1,1 @@
+"""The faults that a swarm must survive, played in the simulator."""
