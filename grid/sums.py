@@ -20,9 +20,11 @@ EXACT = 1e-12
 """Not far above the rounding of float32 ratings."""
 LEAST_RIDGE = 1e-8
 TOLERANCE = 5e-4
+WINDOW = 5
+"""The fit has settled once the error stays within TOLERANCE over this many sweeps."""
 OVERSHOOT = 0.4
 """Going this much past each solution halves the sweeps on sparse data; 0.6 slows exact fits."""
-COMMON_PRIOR_SWEEPS = 6
+COMMON_PRIOR_SWEEPS = 12
 """A factor with its own prior variance can fade out. Give each time to find its signal first."""
 TRIM = 1.5
 TRIMMED_SWEEPS = 10
@@ -71,10 +73,10 @@ class Sums(Method):
                     variances[:] = 0
                 elif number > 2:
                     means += OVERSHOOT * (means - beliefs[side][:, 0])
+                report[side] = np.r_[len(belief), error, means.sum(0), (means**2 + variances).sum(0)]
                 if 2 < number <= TRIMMED_SWEEPS:
                     reach = TRIM * np.sqrt(variance[:-1])
                     np.clip(means[:, :-1], centre[:-1] - reach, centre[:-1] + reach, out=means[:, :-1])
-                report[side] = np.r_[len(belief), error, means.sum(0), (means**2 + variances).sum(0)]
             beliefs[side] = yield from self.place.lines[side].spread_doubles(belief)
         report = yield from self.place.total(report)
         priors = fit.constants if number == 1 else self._priors(report, number)
@@ -82,7 +84,7 @@ class Sums(Method):
         return Fit(beliefs, priors, [*fit.errors, error], fit.updates + len(SIDES))
 
     def settled(self, errors: list[float]) -> bool:
-        return len(errors) > TRIMMED_SWEEPS + 3 and (errors[-1] < EXACT or level(errors, 3, TOLERANCE))
+        return len(errors) > COMMON_PRIOR_SWEEPS + 3 and (errors[-1] < EXACT or level(errors, WINDOW, TOLERANCE))
 
     def agreed(self, fit: Fit, side: int) -> Talk[Doubles]:
         yield from ()

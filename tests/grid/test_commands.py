@@ -130,20 +130,8 @@ def test_owners_run_their_blocks_apart_and_one_is_killed(tmp_path, ratings):
         processes.append(subprocess.Popen(command, cwd=tmp_path / name, stdout=subprocess.PIPE))
         return processes[-1]
 
-    block = [
-        "grid-block",
-        "invitation",
-        "ratings.csv",
-        "--port",
-        "0",
-        "--seed",
-        "0",
-        "--linger",
-        "60",
-        "--factors",
-        "f.npz",
-        "--json",
-    ]
+    options = "--port 0 --seed 0 --linger 60 --factors f.npz --json"
+    block = "grid-block", "invitation", "ratings.csv", *options.split()
     try:
         first, second = start("block-1-1", *block), start("block-1-2", *block)
         start("bootstrap", "bootstrap", "invitation")

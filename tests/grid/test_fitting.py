@@ -46,6 +46,15 @@ def test_a_sparse_matrix_of_low_rank_does_not_trap_the_fit(seed):
     assert costs[-1] < 1e-10 * costs[0]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tailed_factors_are_not_trimmed_away(seed):
+    data = planted(300, 300, 3, 14_400, seed)
+    u, w = np.random.default_rng(seed).lognormal(size=(2, 300, 3))
+    values = (u[data.user_index] * w[data.item_index]).sum(axis=1).astype(np.float32)
+    costs = complete(replace(data, values=values), shape(2, 2)).costs
+    assert costs[-1] < 1e-10 * costs[0]
+
+
 @pytest.mark.parametrize("grid", [(2, 2), (7, 3), (10, 10)])
 def test_the_cut_costs_no_accuracy(grid):
     train, test = stars()
