@@ -52,7 +52,8 @@ class DirectCore(Core):
         self._random = np.random.default_rng(self._seeds.getrandbits(256))
         self._q = _initial_factors(items, settings.rank, settings.initial_seed).copy()
         self._p: Floats = np.float32(0.1) * self._random.standard_normal(settings.rank, np.float32)
-        self._p_is_stale = False
+        self.set_history(history)
+        self._p_is_stale = len(history.items) == 0
         self._age = 0.0
         """Rounds of learning in these factors, whoever did them; it sets the step."""
         self._merges = 0
@@ -147,7 +148,7 @@ class DirectCore(Core):
             return None
         seed = self._seeds.getrandbits(63)
         touched, by_q, by_p = self._loss.gradients(self.vector, at, self.history, shared, seed)
-        self._p -= np.float32(self._step * self._loss.cross_loss) * by_p
+        self._p = (self._p - np.float32(self._step * self._loss.cross_loss) * by_p).clip(-LIMIT, LIMIT)
         return self._message("gradient", touched, codec.pack_floats(by_q))
 
     def _consensus_weight(self, their_age: float) -> float:
@@ -216,6 +217,10 @@ class DirectCore(Core):
         return direct.principal_scores(self._q) if self._age > 0 else None
 
     def set_history(self, history: History) -> None:
+        # The compiled kernels index with these unchecked.
+        rated = history.items
+        if len(rated) != len(history.strengths) or ((rated < 0) | (rated >= self.items)).any():
+            raise ValueError("the history does not fit the catalogue")
         super().set_history(history)
         self._p_is_stale = True
 

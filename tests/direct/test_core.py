@@ -188,6 +188,8 @@ def test_a_new_history_shows_at_once():
     assert set(core.recommend(3)[0]) < set(range(11, 16))
     core.set_history(NO_HISTORY)
     assert not core.vector.any()
+    with pytest.raises(ValueError, match="does not fit"):
+        core.set_history(likes(ITEMS))
 
 
 @pytest.mark.parametrize("loss", ["wmf", "bpr"])
