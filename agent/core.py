@@ -87,7 +87,8 @@ class Core(ABC):
         self.partner = None
 
     def recommend(self, count: int) -> tuple[Indices, Floats]:
-        scores = self.factors @ self.vector
+        popular = None if len(self.history.liked) else self.popularity
+        scores = self.factors @ self.vector if popular is None else popular
         best = top_items(scores, self.history.items, count)
         return best, scores[best]
 

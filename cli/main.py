@@ -1,5 +1,7 @@
 """The `peermf` command."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -29,6 +31,9 @@ def main() -> None:
     # The arrays are small and a machine may run many agents: BLAS threads would only fight.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    # Imports make many objects and no garbage, so frequent collections, and the one at exit, are waste.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="peermf")
     except ValidationError as error:

@@ -22,8 +22,8 @@ def free_memory() -> float:
     return free
 
 
-def require_memory(needed: float, agents: int, items: int) -> None:
-    free = free_memory()
+def require_memory(needed: float, agents: int, items: int, free: float | None = None) -> None:
+    free = free_memory() if free is None else free
     if needed > free:
         raise UserError(
             f"{agents:,} agents with {items:,} items each need about {needed / 1e9:.1f} GB of memory, and "

@@ -85,7 +85,8 @@ class SimulatedAgent:
         self.neighbours.hear("owner", [but])
 
     def _run(self) -> Process:
-        for contact in self.fixed_neighbours or ():
+        fixed = self.fixed_neighbours or []
+        for contact in self._random.sample(fixed, min(INTRODUCED, len(fixed))):
             self._greet(contact)
         self._keep_neighbours()
         while True:

@@ -12,8 +12,10 @@ from peermf.learning.losses import Loss
 Doubles = NDArray[np.float64]
 
 # Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
-SELF_INFLUENCE = 0.4
+SELF_INFLUENCE = 0.6
 WHITENING = 0.25
+# The maturity from which a model is only kept up to date, under much more noise.
+TRAINED = 6.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Model:
     user_weight: float = 1.0
     """How far the mean user is scaled down to fit the bounds. Sums are divided by it."""
     members: float = 0.0
+
+    @property
+    def trained(self) -> bool:
+        return self.maturity >= TRAINED
 
     @cached_property
     def gram(self) -> Doubles:

@@ -44,12 +44,12 @@ def mask_growth(contributions: int) -> float:
     return float(max(1.0, contributions / TRAINING_CYCLES) ** 0.75)
 
 
-def lasting_noise(cycle: int, members: float, company: float) -> float:
+def lasting_noise(trained: bool, members: float, company: float) -> float:
     """One agent's part of the noise that stays in the sums, if there are `members` contributors.
 
     `company` is how many contributors its pool has heard of so far in this cycle.
     """
     in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.5
-    if cycle >= TRAINING_CYCLES:
+    if trained:
         in_sums = TRAINED_NOISE
     return float((in_sums**2 / members + (THIN_COMPANY / company) ** 6 / company) ** 0.5)

@@ -11,8 +11,11 @@ from peermf.learning.model import Doubles, Model, matrix_power, whitener
 from peermf.learning.pool import CURVATURE_UNIT, MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
-DRIFT = ((1, 2, 3, 4, 6, 9), (200.0, 100.0, 10.0, 1.5, 0.3, 0.02))
+DRIFT = ((1, 2, 3, 4, 5.9, 6, 7), (200.0, 100.0, 10.0, 1.5, 0.4, 0.05, 0.005))
 MATURE = 5
+# When the swarm's ratings have grown by this much, which no one member can do, training starts over.
+GROWTH_TO_RETRAIN = 1.5
+RETRAINING = 2.0
 
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.5
@@ -27,7 +30,15 @@ def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None)
     """With `start`, a model from public data, that data keeps its weight beside the members'."""
     if model.maturity == 0:
         return _first_model(model, sums, loss)
+    if start is None and model.maturity > RETRAINING and _outgrown(model, sums, loss):
+        model = replace(model, maturity=RETRAINING)
     return _later_model(model, sums, loss, start)
+
+
+def _outgrown(model: Model, sums: Sums, loss: Loss) -> bool:
+    noise = sums.noise * loss.curvature_bound / CURVATURE_UNIT * len(sums.curvature) ** 0.5
+    known = float(model.curvature.sum()) * model.user_weight
+    return bool(sums.curvature.sum() - 4 * noise > GROWTH_TO_RETRAIN * known)
 
 
 def _trust(estimate: Floats, noise_variance: float) -> Floats:
@@ -82,12 +93,12 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     # Everything below is in the eigenbasis of the users' moment, where each item's Hessian is diagonal.
     rotate = basis.T.astype(np.float32)
     to_pool = (np.linalg.inv(from_pool) @ basis).astype(np.float32)
-    centre = 0 if start is None else start.factors
+    centre, public = (0, 0) if start is None else (start.factors, start.curvature)
     offset = rotate @ (model.factors - centre)
     gradient = (basis.T @ from_pool).astype(np.float32) @ sums.gradient
 
     curvature = sums.curvature / np.float32(user_weight)
-    raters: Floats = np.maximum(model.curvature + curvature, 0) * np.float32(0.5)
+    raters: Floats = np.maximum(model.curvature - public + curvature, 0) * np.float32(0.5)
     mean_curvature = raters / np.float32(sums.members)
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
@@ -112,7 +123,7 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     stepped = Model(
         factors=_kept_alive(rotate.T @ (estimate * trust) + centre, loss),
         trust=trust,
-        curvature=model.curvature + np.float32((1 - kept) / 2) * (curvature - model.curvature),
+        curvature=model.curvature + np.float32((1 - kept) / 2) * (public + curvature - model.curvature),
         maturity=model.maturity + 1 - kept,
         variance=variance,
         user_weight=user_weight,

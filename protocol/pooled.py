@@ -51,6 +51,8 @@ class Standing(Message):
 
 class PooledMessage(Message):
     standing: Standing
+    idle: bool = False
+    """The sender has nothing to contribute, so it is no cover for others."""
     age: Size | None = None
     """Of the sender's pool, in exchanges; None if it has none."""
     rest: Size = 0.0

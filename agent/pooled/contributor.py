@@ -32,35 +32,32 @@ class Contributor:
     def retired(self) -> bool:
         return self.budget is not None and not self.budget.allows(self.contributions)
 
-    @property
-    def obstacle(self) -> str | None:
+    def obstacle(self, history: History) -> str | None:
+        met, needed = len(self._crowd), self._safeguards.crowd
         if self.retired:
             return "nothing: its privacy budget is spent, so it only relays"
-        if len(self._crowd) < self._safeguards.crowd:
-            return (
-                f"a crowd to hide in: {len(self._crowd)} of {self._safeguards.crowd} other members met lately"
-            )
-        return None
+        if met < needed:
+            return f"a crowd to hide in: {met} of {needed} other members with ratings met lately"
+        # Contributing zeros would make the few who have ratings believe that they had cover.
+        return None if len(history.items) else "a first rating"
 
-    def join(self, cycle: Cycle, number: int, model: Model, history: History) -> None:
+    def join(self, cycle: Cycle, model: Model, history: History) -> None:
         self.contributions += 1
         bounds = budget.BOUNDS if self.budget else self._safeguards.bounds
         growth = noise.mask_growth(self.contributions) if self._safeguards.growing_masks else 1.0
-        # A liar can raise the cycle number, which only adds noise, but cannot lower the agent's own count.
-        number = max(number, self.contributions - 1)
         members = self._crowd.believable(model.members or math.inf)
         shares = Shares(
             contribute(model, self._loss, history, bounds),
             self._noise,
             self._mask_noise * growth,
-            lambda merges, company: self._lasting_noise(number, members, merges, company),
+            lambda merges, company: self._lasting_noise(model.trained, members, merges, company),
             self._safeguards,
         )
         draws = census.own_draws(self._noise.take(4 * CENSUS_DRAWS))
         cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)
 
-    def _lasting_noise(self, number: int, members: float, merges: int, company: float) -> float | None:
-        usual = noise.lasting_noise(number, members, company) if self._safeguards.lasting_noise else 0.0
+    def _lasting_noise(self, trained: bool, members: float, merges: int, company: float) -> float | None:
+        usual = noise.lasting_noise(trained, members, company) if self._safeguards.lasting_noise else 0.0
         if self.budget is None:
             return usual
         # Only this cycle's contributors add noise, so the last share waits until they have been counted.

@@ -78,7 +78,7 @@ class PooledCore(Core):
         return self._message(now, self._sent[1])
 
     def _answer(self, peer: Peer, request: bytes, now: float) -> bytes:
-        message, theirs = self._read(request)
+        message, theirs = self._read(peer, request)
         if message.follow_up:
             self._adopt(peer, message, now)
             return self._message(now, send_model=message.wants_model)
@@ -96,7 +96,7 @@ class PooledCore(Core):
         return reply
 
     def _hear(self, peer: Peer, reply: bytes, now: float) -> bytes | None:
-        message, theirs = self._read(reply)
+        message, theirs = self._read(peer, reply)
         sent, self._sent = self._sent, None
         if self._following_up:
             self._adopt(peer, message, now)
@@ -113,12 +113,13 @@ class PooledCore(Core):
         self._following_up = True
         return self._message(now, wants_model=wants_model, send_model=message.wants_model, follow_up=True)
 
-    def _read(self, body: bytes) -> tuple[PooledMessage, Offer | None]:
+    def _read(self, peer: Peer, body: bytes) -> tuple[PooledMessage, Offer | None]:
         message = codec.decode(PooledMessage, body)
         if message.standing.items != self.items:
             raise Refusal(
                 "catalogue", f"one catalogue has {message.standing.items} items, the other {self.items}"
             )
+        self.crowd.note_idle(peer.id, message.idle)
         if message.pool is None or message.age is None:
             return message, None
         shape = pool_shape(self.items, self.settings.rank)
@@ -137,6 +138,7 @@ class PooledCore(Core):
     ) -> bytes:
         message = PooledMessage(
             standing=self.holding.standing,
+            idle=self.contributor.retired or not len(self.history.items),
             age=min(self.cycle.age, 1e6) if self.cycle else None,
             rest=self._rest.left(now),
             pool=offer.part if offer else None,
@@ -194,7 +196,7 @@ class PooledCore(Core):
         self._fruitless_calls = 0
         if age <= LATEST_AGE_TO_JOIN and self._may_contribute:
             pool[:-1, : self.items] = anchor(model, self.loss)
-            self.contributor.join(self.cycle, self.holding.standing.cycle, model, self.history)
+            self.contributor.join(self.cycle, model, self.history)
             self.must_save = True
 
     def _mix(self, cycle: Cycle, peer: Peer, dialled: bool, ours: Offer, theirs: Offer, now: float) -> None:
@@ -217,7 +219,7 @@ class PooledCore(Core):
 
     @property
     def _may_contribute(self) -> bool:
-        return not self._leaving and self.contributor.obstacle is None
+        return not self._leaving and self.contributor.obstacle(self.history) is None
 
     def abandon(self) -> None:
         super().abandon()
@@ -257,7 +259,7 @@ class PooledCore(Core):
 
     def progress(self) -> Progress:
         budget, count = self.contributor.budget, self.contributor.contributions
-        waiting_for = self.contributor.obstacle
+        waiting_for = self.contributor.obstacle(self.history)
         if waiting_for is None and self.cycle and self._fruitless_calls > STALLED_CALLS:
             waiting_for = "more members to be online at once"
         return Progress(

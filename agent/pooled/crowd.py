@@ -3,6 +3,7 @@
 from peermf.protocol.peer import Peer
 
 RECENT_CONTACTS = 48
+MOST_IDLE = 1024
 
 
 class Crowd:
@@ -11,6 +12,7 @@ class Crowd:
         """The highest member number seen on a certificate. No gossiped size is believed beyond it."""
         self._contacts = 0
         self._last_contact: dict[str, int] = {}  # oldest first
+        self._idle: set[str] = set()
 
     def meet(self, peer: Peer) -> None:
         self.invited = max(self.invited, peer.number)
@@ -21,9 +23,16 @@ class Crowd:
         if self._last_contact[oldest] <= self._contacts - RECENT_CONTACTS:
             del self._last_contact[oldest]
 
+    def note_idle(self, peer_id: str, idle: bool) -> None:
+        self._idle.discard(peer_id)
+        if idle:
+            if len(self._idle) == MOST_IDLE:
+                self._idle &= self._last_contact.keys()
+            self._idle.add(peer_id)
+
     def __len__(self) -> int:
-        """Distinct members met lately, who are therefore likely to be online."""
-        return len(self._last_contact)
+        """Distinct members met lately, who are likely to be online, less those with nothing to add."""
+        return len(self._last_contact.keys() - self._idle)
 
     def believable(self, members: float) -> float:
         # The agent's own number may be the highest, hence the one.
