@@ -130,6 +130,9 @@ class NetworkedAgent(Member):
                 if self.learning.resting:
                     await self.with_core(self._observe)
                 continue
+            if not self._may_dial():
+                self._pace = Pace(self.random, time.monotonic())
+                continue
             try:
                 await self._turn()
             except Exception:
@@ -159,9 +162,10 @@ class NetworkedAgent(Member):
     def measures(self) -> list[Measure]:
         return [*super().measures(), *agent_measures(self.learning)]
 
+    def _may_dial(self) -> bool:
+        return not self._capped()
+
     async def _turn(self) -> None:
-        if self._capped():
-            return
         await self.tend()
         now = time.monotonic()
         self._shunned_until = {peer_id: end for peer_id, end in self._shunned_until.items() if end > now}

@@ -68,13 +68,11 @@ class CoreRunner:
             await asyncio.to_thread(self._thread.shutdown)
 
     def _timed(self, step: Callable[[Core], T]) -> T:
-        began = time.perf_counter()
+        began = time.thread_time()  # not the wall clock: a thread is no help on a machine that is merely busy
         try:
             return step(self._core)
         finally:
-            self._quick_steps = (
-                0 if time.perf_counter() - began > SLOW_STEP_SECONDS else self._quick_steps + 1
-            )
+            self._quick_steps = 0 if time.thread_time() - began > SLOW_STEP_SECONDS else self._quick_steps + 1
 
     def _dequeue(self, job: asyncio.Future[T]) -> None:
         self._queued -= 1

@@ -21,6 +21,7 @@ from peermf.protocol.settings import ModelSettings
 
 # Averaging slows when an agent's exchanges overlap, so the pace is held at this many times their duration.
 INTERVAL_OVER_LATENCY = 12
+AGENTS_PER_OPEN_CALL = 12
 FIRST_INTERVAL_PER_AGENT = 0.003
 CALLS_PER_ADJUSTMENT = 16
 TICK_SECONDS = 0.05
@@ -61,10 +62,10 @@ class LocalSwarm:
         started = time.perf_counter()
         with Workers([swarm_worker.__name__, f"peermf.agent.{self.settings.rule}"]) as workers:
             announce(f"Connecting {agents:,} agents in {processes} processes")
-            run = _Run(self, workers, processes)
+            run = _Run(self, workers, processes, rounds)
             connecting, idle_cpu = time.perf_counter() - started, run.cpu_seconds()
             curve: list[Point] = []
-            run.begin(rounds)
+            run.begin()
             while not run.finished():
                 run.tick()
                 on_round(min(run.rounds, rounds), rounds)
@@ -98,11 +99,13 @@ class LocalSwarm:
 
 
 class _Run:
-    def __init__(self, swarm: LocalSwarm, workers: Workers, processes: int) -> None:
+    def __init__(self, swarm: LocalSwarm, workers: Workers, processes: int, rounds: int) -> None:
         self._swarm = swarm
         self._workers = workers
         self._agents = len(swarm.split.histories)
-        self._tally = Tally(processes)
+        self._tally = Tally(
+            processes, math.ceil(rounds * self._agents / 2), max(2, self._agents // AGENTS_PER_OPEN_CALL)
+        )
         self._adjusted_at = (0.0, 0.0)
         self._moved = (0.0, time.monotonic())
 
@@ -131,8 +134,7 @@ class _Run:
     def cpu_seconds(self) -> float:
         return float(sum(self._workers.ask(self._hosts, "cpu_seconds")))
 
-    def begin(self, rounds: int) -> None:
-        self._tally.wanted = math.ceil(rounds * self._agents / 2)
+    def begin(self) -> None:
         self._tally.interval = self._swarm.interval or FIRST_INTERVAL_PER_AGENT * self._agents
         self._workers.ask(self._hosts, "begin")
         self._moved = (0.0, time.monotonic())

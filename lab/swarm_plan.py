@@ -66,7 +66,7 @@ def plan_processes(
             f"{agents:,} agents in {processes} processes need more than {machine.open_files:,} open files "
             f"in a process: {cure}raise `ulimit -n`"
         )
-    require_memory(memory_needed(agents, processes, items, settings), agents, items)
+    require_memory(memory_needed(agents, processes, items, settings), agents, items, machine.free_bytes)
     return processes
 
 

@@ -24,8 +24,12 @@ LOOPBACK = NetworkSettings(host="127.0.0.1", port=0, timeout=60)
 class Tally:
     """The launcher's stopwatch and throttle, in shared memory. No agent learns anything from it."""
 
-    def __init__(self, workers: int) -> None:
-        self._memory = RawArray("d", 2 + 4 * workers)
+    def __init__(self, workers: int, wanted: int, most_open: int) -> None:
+        self.wanted = wanted
+        """The number of exchanges at which agents stop dialling."""
+        self.most_open = most_open
+        """Exchanges under way at once. After a stall every agent is due, and they must not all overlap."""
+        self._memory = RawArray("d", 1 + 4 * workers)
 
     @property
     def interval(self) -> float:
@@ -36,18 +40,9 @@ class Tally:
         self._memory[0] = seconds
 
     @property
-    def wanted(self) -> float:
-        """The number of exchanges at which agents stop dialling."""
-        return float(self._memory[1])
-
-    @wanted.setter
-    def wanted(self, exchanges: float) -> None:
-        self._memory[1] = exchanges
-
-    @property
     def rows(self) -> NDArray[np.float64]:
         """A column for each worker: calls begun, failed and completed, and the seconds that those took."""
-        return np.frombuffer(self._memory, np.float64, offset=16).reshape(4, -1)
+        return np.frombuffer(self._memory, np.float64, offset=8).reshape(4, -1)
 
 
 BEGUN, FAILED, COMPLETED, SECONDS = range(4)
@@ -64,14 +59,21 @@ class _TimedAgent(NetworkedAgent):
         self._tally = tally
         self._counts = tally.rows
         self._worker = worker
+        self.released = False
 
     def interval(self) -> float:
         return self._tally.interval
 
-    async def _turn(self) -> None:
-        begun, failed = self._counts[:COMPLETED].sum(axis=1)
-        if begun - failed < self._tally.wanted:
-            await super()._turn()
+    def fill_places(self) -> None:
+        # Else the first greeting would set off every agent's handshakes at once.
+        if self.released:
+            super().fill_places()
+
+    def _may_dial(self) -> bool:
+        begun, failed, completed, _ = self._counts.sum(axis=1).tolist()
+        return bool(
+            begun - failed < self._tally.wanted and begun - failed - completed < self._tally.most_open
+        )
 
     async def _call(self, contact: Contact) -> bool:
         counts, began = self._counts[:, self._worker], time.perf_counter()
@@ -112,6 +114,7 @@ class AgentHost:
 
     async def greet(self) -> None:
         for agent in self._agents:
+            agent.released = True
             agent.fill_places()
             await agent.greetings_done()
 

@@ -215,12 +215,9 @@ class Member(Node):
             self._called_back = True
             heard = self._usable(greeting.contacts, caller.host)[:PASSED_ON]
             self.neighbours.introduced(peer.id, None if reachable is False else address, heard)
-            self._introduced()
+            self.fill_places()
             await self.met(peer)
         return encode(welcome)
-
-    def _introduced(self) -> None:
-        self.fill_places()
 
     def _usable(self, contacts: dict[str, str], teller: str) -> list[Contact]:
         named = [Contact(*entry) for entry in contacts.items()]
