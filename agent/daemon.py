@@ -47,7 +47,7 @@ class Daemon:
     async def running(self) -> AsyncIterator[ApiAddress]:
         invitation = Invitation.read(self.invitation) if self.invitation else member_of(self.folder)
         with self.folder.locked():
-            join(self.folder, invitation)
+            invitation = join(self.folder, invitation)
             shutil.rmtree(self.folder.uploads, ignore_errors=True)
             if self.history_file is not None:
                 await import_in_child(self.folder, self.history_file)

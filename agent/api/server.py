@@ -25,7 +25,7 @@ from peermf.data.errors import DataError
 from peermf.protocol.errors import UserError
 
 LOOPBACK = "127.0.0.1"
-USUAL_PORT = 7440
+USUAL_PORT = 7450
 MAX_REQUEST_BYTES = 16 << 10
 MAX_UPLOAD_BYTES = 512 << 20
 PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

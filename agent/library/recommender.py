@@ -67,7 +67,7 @@ class Recommender:
             first = np.arange(min(count + len(seen), len(self._factors)))
             return [Pick(position, 0.0) for position in np.setdiff1d(first, seen)[:count].tolist()]
         if self.basis == "popular":
-            return _picks(self._popularity, seen, count)
+            return _picks(self._popular_but_unlike(self._popularity), seen, count)
         picks = _picks(self._factors @ self._vector, seen, count)
         reasons = self._reasons(np.array([pick.position for pick in picks], np.intp))
         return [pick._replace(because=because) for pick, because in zip(picks, reasons, strict=True)]
@@ -75,9 +75,21 @@ class Recommender:
     def similar(self, position: int, count: int) -> list[Pick]:
         if not self.learned:
             return []
-        own = self._factors[position]
-        scores = self._factors @ (own / max(float(np.linalg.norm(own)), 1e-12)) / self._lengths
-        return _picks(scores, np.array([position]), count)
+        return _picks(self._closeness(self._factors[position]), np.array([position]), count)
+
+    def _popular_but_unlike(self, popularity: Floats) -> Floats:
+        """Dislikes alone fit no vector, but they should still keep their kind off the list."""
+        strengths = self._history.strengths
+        if not (strengths < 0).any():
+            return popularity
+        disliked = np.maximum(-strengths, 0) @ self._factors[self._history.items]
+        damped: Floats = (popularity - popularity.min()) * (1 - self._closeness(disliked).clip(0, 1))
+        return damped
+
+    def _closeness(self, direction: Floats) -> Floats:
+        unit = direction / max(float(np.linalg.norm(direction)), 1e-12)
+        closeness: Floats = self._factors @ unit / self._lengths
+        return closeness
 
     def _reasons(self, positions: Indices) -> list[tuple[int, ...]]:
         """The liked items closest to each position, a loved one counting for more than a lukewarm one."""

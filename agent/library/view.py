@@ -10,6 +10,7 @@ from peermf.agent.library.requests import UnknownItem
 from peermf.agent.store.journal import Opinion
 from peermf.data.catalogue import Catalogue
 from peermf.data.text import fold, printable, quoted
+from peermf.data.titles import short_key, title_key
 from peermf.learning.history import History
 
 Answer = dict[str, Any]
@@ -59,8 +60,12 @@ class Shelf:
         if position is not None:
             return position
         hits = self.catalogue.search(name, 100)
-        words = sorted(fold(name).split())
-        exact = [at for at in hits if any(sorted(fold(t).split()) == words for t in self._titles(at))]
+        items = {at: self.catalogue[at] for at in hits}
+        exact = [at for at, item in items.items() if fold(item.label) == fold(name)] or [
+            at
+            for at, item in items.items()
+            if title_key(name) in (title_key(item.title), short_key(item.title))
+        ]
         if len(exact) == 1:
             return exact[0]
         problem = f"several items are called {quoted(name)}" if exact else f"unknown item {quoted(name)}"
@@ -68,10 +73,6 @@ class Shelf:
             printable("{item} for {title}".format_map(self.name(at))) for at in (exact or hits)[:SUGGESTIONS]
         ]
         raise UnknownItem(f"{problem}; try the id {', or '.join(near)}" if near else problem)
-
-    def _titles(self, position: int) -> tuple[str, ...]:
-        item = self.catalogue[position]
-        return item.label, item.title, item.title.partition(" (")[0]
 
 
 class View:

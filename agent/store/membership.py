@@ -22,16 +22,20 @@ def member_of(folder: StateFolder) -> Invitation:
     return Invitation.from_bytes(stored)
 
 
-def join(folder: StateFolder, invitation: Invitation) -> None:
-    """Harmless to repeat. The caller holds the folder's lock."""
-    if not has_member(folder):
-        Journal(folder.history_file).create()
-        folder.records.create()
-        folder.records.save(INVITATION, invitation.to_bytes())
-    elif not same_member(member_of(folder), invitation):
-        raise UserError(
-            f"{folder.path} belongs to another member or swarm; name a folder for this one with --state"
-        )
+def join(folder: StateFolder, invitation: Invitation) -> Invitation:
+    """Returns the newest that the folder has seen. The caller holds the folder's lock."""
+    if has_member(folder):
+        stored = member_of(folder)
+        if not same_member(stored, invitation):
+            raise UserError(
+                f"{folder.path} belongs to another member or swarm; name a folder for this one with --state"
+            )
+        if invitation.swarm.description.version <= stored.swarm.description.version:
+            return stored
+    Journal(folder.history_file).create()
+    folder.records.create()
+    folder.records.save(INVITATION, invitation.to_bytes())
+    return invitation
 
 
 def same_member(one: Invitation, other: Invitation) -> bool:

@@ -37,7 +37,7 @@ def agent(
             min=0,
             max=65535,
             help="The loopback port of the page and the local API.",
-            show_default="7440 if free",
+            show_default="7450 if free",
         ),
     ] = None,
     host: network.Host = "0.0.0.0",
