@@ -119,6 +119,8 @@ class _Run:
             workers.add(AgentHost, members[first:end], entry, self._tally, worker)
             for worker, (first, end) in enumerate(cuts)
         ]
+        workers.ask(self._hosts[:1], "rehearse")  # alone, so that the others find its work cached
+        workers.ask(self._hosts[1:], "rehearse")
         # Agents register twice: the first to do so were introduced to nobody but each other.
         for step in ("listen", "register", "register", "greet"):
             workers.ask(self._hosts, step)

@@ -19,11 +19,11 @@ LAUNCHER_FILES_PER_PROCESS = 3
 
 # Measured on Linux and rounded up.
 PROCESS_BYTES = {"pooled": 22e6, "direct": 60e6}
-AGENT_BYTES = 2.5e6
-MODEL_COPIES = 12
+AGENT_BYTES = 1.5e6
+MODEL_COPIES = 16
 BUFFERS_PER_CONNECTION = 3
 LARGEST_BUFFER = 300e3
-WIRE_BYTES_PER_NUMBER = {"pooled": 2, "direct": 3}
+WIRE_BYTES_PER_NUMBER = {"pooled": 1.2, "direct": 2.5}
 
 
 class Machine(NamedTuple):

@@ -16,6 +16,7 @@ from peermf.learning.history import History
 from peermf.node.invitation import Invitation
 from peermf.node.neighbours import Contact
 from peermf.node.settings import NetworkSettings
+from peermf.protocol.peer import Peer
 
 # Nothing is lost on loopback, so a late answer means a busy machine and not a dead peer.
 LOOPBACK = NetworkSettings(host="127.0.0.1", port=0, timeout=60)
@@ -104,6 +105,15 @@ class AgentHost:
     ) -> None:
         self._agents = [_TimedAgent(*member, entry, tally, worker) for member in members]
         self._leases: list[float | None] = []
+        self._sample = members[0]
+
+    def rehearse(self) -> None:
+        """One exchange between throwaway cores, so that kernels are compiled before the clock starts."""
+        invitation, history = self._sample
+        caller, callee = (load_core(invitation, None, history) for _ in range(2))
+        request: bytes | None = caller.call(Peer("callee", 2), 0)
+        while request is not None:
+            request = caller.hear(callee.answer(Peer("caller", 1), request, 0), 0)
 
     async def listen(self) -> None:
         for agent in self._agents:

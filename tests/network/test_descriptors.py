@@ -37,7 +37,8 @@ def process():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
-async def test_descriptors_stay_flat_over_600_rounds_with_50_peers(process):
+async def test_descriptors_stay_flat_over_600_rounds_with_50_peers(process, monkeypatch):
+    monkeypatch.setattr("peermf.bootstrap.service.REGISTRATIONS_PER_SECOND", 1000)
     async with Club(interval=0.002) as club:
         service = await club.bootstrap()
         service.shortest_lease = 600  # the peers register only once
