@@ -46,7 +46,8 @@ class WeightedSquares(Loss):
     bound = 2.4
     base_curvature = 1.0
     curvature_bound = alpha
-    caution = 2.0
+    caution = 1.3
+    boost = 1.1
     self_influence = 1.33
     newton_steps = 1
 
@@ -73,7 +74,7 @@ class PairwiseRanking(Loss):
     boosted_steps = 4
     first_clip = 0.6
     curvature_bound = 0.15
-    score_scale = 6.0
+    score_scale = 5.0
     self_influence = 0.3
 
     # The other items' scores are interpolated on this many knots, which turns likes x items into a sum.

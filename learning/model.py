@@ -14,6 +14,9 @@ Doubles = NDArray[np.float64]
 # Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
 SELF_INFLUENCE = 0.6
 WHITENING = 0.25
+EVEN_ROW = 0.25
+# A factor shaped by fewer members than this would describe them one by one.
+MEMBERS_PER_FACTOR = 10
 # The maturity from which a model is only kept up to date, under much more noise.
 TRAINED = 6.0
 
@@ -48,6 +51,21 @@ class Model:
     def gram(self) -> Doubles:
         return (self.factors @ self.factors.T).astype(float)
 
+    @cached_property
+    def axes(self) -> tuple[Doubles, Doubles]:
+        """The eigenvalues and eigenvectors of `gram`."""
+        return np.linalg.eigh(self.gram)
+
+    @property
+    def live_rank(self) -> int:
+        """The factors beyond it are zero."""
+        return int(np.count_nonzero(self.gram.diagonal()))
+
+    def with_live_rank(self, rank: int) -> "Model":
+        if rank >= self.live_rank:
+            return self
+        return replace(self, factors=self.factors * (np.arange(len(self.factors)) < rank)[:, None])
+
     def grown(self, items: int) -> "Model":
         extra = items - self.factors.shape[1]
         if extra == 0:
@@ -65,7 +83,13 @@ def initial_model(items: int, rank: int, seed: int, regulariser: float) -> Model
     """The same public draw on every agent."""
     draw = np.random.default_rng(seed).standard_normal((items, rank), np.float32)
     factors = np.ascontiguousarray(draw.T) * np.float32((regulariser / items) ** 0.5)
+    # An even first row makes the first sum's first row the items' popularity.
+    factors[0] = EVEN_ROW * (regulariser / items) ** 0.5
     return Model(factors, np.ones(items, np.float32), np.zeros(items, np.float32))
+
+
+def affordable_rank(members: float) -> int:
+    return max(1, round(members / MEMBERS_PER_FACTOR))
 
 
 def matrix_power(symmetric: Doubles, exponent: float) -> Doubles:
@@ -76,7 +100,9 @@ def matrix_power(symmetric: Doubles, exponent: float) -> Doubles:
 
 def whitener(model: Model, loss: Loss) -> Doubles:
     """Shrinks the strong directions of p, so that its bound is spent on tastes and not on popularity."""
-    return matrix_power(model.gram + loss.regulariser * np.eye(len(model.gram)), -WHITENING)
+    values, axes = model.axes
+    whiten: Doubles = (axes * (np.maximum(values, 0) + loss.regulariser) ** -WHITENING) @ axes.T
+    return whiten
 
 
 def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:

@@ -1,7 +1,7 @@
 """What goes into a pool, and the sums that come out of a settled one.
 
 A pool has rank + 1 rows. Its columns are one for each item (the gradient, with the curvature in the last
-row), one for each factor (p p^T, with the user's weight in the last row), and a few canaries, which
+row), one for each factor (the second moment of p, with the user's weight in the last row), and a few canaries, which
 start at zero and so measure noise.
 """
 
@@ -15,8 +15,8 @@ from peermf.learning.losses import Loss
 from peermf.learning.model import Doubles, Model, fit_vector, whitener
 
 CANARIES = 128
-CURVATURE_UNIT = 0.3
-"""Curvature only scales the step, so it goes in small."""
+CURVATURE_UNIT = 0.1
+"""Curvature only scales the step, and says much about its user, so it goes in small."""
 MOMENT_UNIT = 3.0
 
 
@@ -24,7 +24,7 @@ class Bounds(NamedTuple):
     """On the norm of each whole part, or long histories would stand out from the noise."""
 
     gradient: float = 8.0
-    curvature: float = 3.2
+    curvature: float = 1.0
     moment: float = MOMENT_UNIT
 
     @property
@@ -79,7 +79,14 @@ def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Co
         direction, length = direction * _room(1, length), 1.0
     weight = min(1.0, _room(min(1.0, _room(bounds.gradient, float(np.linalg.norm(slopes)))), length))
     curvature = np.minimum(curvature / np.float32(loss.curvature_bound), 2) * np.float32(CURVATURE_UNIT)
-    moment = np.outer(direction, direction) * min(MOMENT_UNIT * weight, _room(bounds.moment, length**2))
+    # Only the squares along Q's axes: the cross terms of p p^T would give p's signs, and so the user's taste.
+    axes = model.axes[1]
+    squares = (direction @ axes) ** 2
+    moment = (
+        (axes * squares)
+        @ axes.T
+        * min(MOMENT_UNIT * weight, _room(bounds.moment, float(np.linalg.norm(squares))))
+    )
     return Contribution(
         slopes,
         (weight * direction).astype(np.float32),

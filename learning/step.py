@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from peermf.learning.history import Floats
 from peermf.learning.losses import Loss
-from peermf.learning.model import Doubles, Model, matrix_power, whitener
+from peermf.learning.model import Doubles, Model, affordable_rank, matrix_power, whitener
 from peermf.learning.pool import CURVATURE_UNIT, MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
@@ -22,46 +22,82 @@ NOISE_MARGIN = 1.5
 FIRST_NOISE_MARGIN = 1.1
 LEAST_TRUST = 0.02
 CLIP_OVER_TYPICAL = 0.8
-FIRST_SCALE = 0.8
+FIRST_SCALE = 2.4
+GUESS_ERROR = 0.3
+NEW_FACTOR = 0.25
+# Noise in the sums, over the number of members, beyond which a cycle teaches nothing.
+HOPELESS = 0.5
 FIRST_SLOPE = 1.25
 
 
 def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None) -> Model:
     """With `start`, a model from public data, that data keeps its weight beside the members'."""
+    if sums.noise > HOPELESS * sums.members:
+        return model
+    rank, live = len(model.factors), model.live_rank
+    wanted = live if start else min(affordable_rank(sums.members), rank)
+    used = wanted if model.maturity == 0 else live
+    sums = sums._replace(gradient=sums.gradient[:used], moment=sums.moment[:used, :used])
+    if used < rank:
+        model = replace(model, factors=model.factors[:used])
+        start = start and replace(start, factors=start.factors[:used])
     if model.maturity == 0:
-        return _first_model(model, sums, loss)
-    if start is None and model.maturity > RETRAINING and _outgrown(model, sums, loss):
-        model = replace(model, maturity=RETRAINING)
-    return _later_model(model, sums, loss, start)
+        model = _first_model(model, sums, loss)
+    elif start is None and model.maturity > RETRAINING and _outgrown(model, sums, loss):
+        model = _later_model(replace(model, maturity=RETRAINING), sums, loss, None)
+    else:
+        model = _later_model(model, sums, loss, start)
+    return model if used == rank else _widened(model, wanted, rank, loss)
+
+
+def _widened(model: Model, wanted: int, rank: int, loss: Loss) -> Model:
+    """Back to `rank` rows. Those that a grown swarm can newly afford start from a small public draw."""
+    used, items = model.factors.shape
+    factors = np.pad(model.factors, ((0, rank - used), (0, 0)))
+    if wanted > used:
+        draw = np.random.default_rng(0).standard_normal((wanted, items), np.float32)[used:]
+        seeds = draw * np.sqrt(np.maximum(model.curvature, 0) + 1e-6)
+        factors[used:wanted] = seeds * (NEW_FACTOR * loss.regulariser) ** 0.5 / np.linalg.norm(seeds[0])
+    return replace(model, factors=factors)
 
 
 def _outgrown(model: Model, sums: Sums, loss: Loss) -> bool:
-    noise = sums.noise * loss.curvature_bound / CURVATURE_UNIT * len(sums.curvature) ** 0.5
-    known = float(model.curvature.sum()) * model.user_weight
-    return bool(sums.curvature.sum() - 4 * noise > GROWTH_TO_RETRAIN * known)
+    known = model.curvature * np.float32(model.user_weight)
+    size = float(np.linalg.norm(known))
+    noise = sums.noise * loss.curvature_bound / CURVATURE_UNIT
+    return bool(sums.curvature @ known - 4 * noise * size > GROWTH_TO_RETRAIN * size**2)
+
+
+def _denoised(curvature: Floats, noise: float, reach: Floats) -> Floats:
+    """Curvature is shared quietly, so where noise hides it, it is taken to follow the item's `reach`."""
+    guess = reach * max(float(curvature @ reach) / max(float(reach @ reach), 1e-20), 0)
+    doubt = (GUESS_ERROR * (guess + guess.mean())) ** 2
+    estimate: Floats = np.maximum(guess + doubt / (doubt + noise**2 + 1e-20) * (curvature - guess), 0)
+    return estimate
+
+
+def _item_energy(matrix: Floats) -> Floats:
+    energy: Floats = np.einsum("ki,ki->i", matrix, matrix) / len(matrix)
+    return energy
 
 
 def _trust(estimate: Floats, noise_variance: float) -> Floats:
-    energy = np.einsum("ki,ki->i", estimate, estimate) / len(estimate)
+    energy = _item_energy(estimate)
     ratio = noise_variance / np.maximum(energy, noise_variance + 1e-20)
     trust: Floats = np.maximum(1 - ratio * np.sqrt(ratio), LEAST_TRUST)
     return trust
 
 
 def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
-    """The gradient at a random Q spans the leading factors. Popularity says how large they should be."""
-    items = len(sums.curvature)
-    raters = sums.curvature.astype(float) / loss.curvature_bound
-    noise = sums.noise / CURVATURE_UNIT
-    if raters.sum() <= 2 * noise * items**0.5 or sums.noise > sums.members / 5:
-        return model  # nobody has rated anything yet, or noise hides it
-    leading = max(raters @ raters - items * noise**2, raters.sum() ** 2 / items, 1.0) / sums.members
+    """The gradient at a random Q spans the leading factors; they are given a likely spectrum."""
     span = sums.gradient * _trust(sums.gradient, FIRST_NOISE_MARGIN * sums.noise**2)
     gram = (span @ span.T).astype(float)
     largest = max(float(np.linalg.eigvalsh(gram)[-1]), 1e-20)
-    size = FIRST_SCALE * loss.score_scale * leading**0.5
+    size = FIRST_SCALE * loss.score_scale * (largest / sums.members) ** 0.5
     reshape = matrix_power(gram / largest, FIRST_SLOPE / 4 - 0.5) * (size / largest) ** 0.5
-    first = Model(reshape.astype(np.float32) @ span, model.trust, sums.curvature, 1.0, sums.noise**2)
+    noise = sums.noise * loss.curvature_bound / CURVATURE_UNIT
+    curvature = _denoised(sums.curvature, noise, np.sqrt(_item_energy(span)))
+    first = Model(reshape.astype(np.float32) @ span, model.trust, curvature, 1.0, sums.noise**2)
     # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
     return _with_scales(first, first.gram, loss.first_clip, sums.members, loss)
 
@@ -97,7 +133,9 @@ def _later_model(model: Model, sums: Sums, loss: Loss, start: Model | None) -> M
     offset = rotate @ (model.factors - centre)
     gradient = (basis.T @ from_pool).astype(np.float32) @ sums.gradient
 
-    curvature = sums.curvature / np.float32(user_weight)
+    reach = np.sqrt(values.astype(np.float32) @ np.square(rotate @ model.factors))
+    curvature = _denoised(sums.curvature, sums.noise * loss.curvature_bound / CURVATURE_UNIT, reach)
+    curvature /= np.float32(user_weight)
     raters: Floats = np.maximum(model.curvature - public + curvature, 0) * np.float32(0.5)
     mean_curvature = raters / np.float32(sums.members)
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
@@ -143,7 +181,7 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
     noise_variance = sums.noise**2
     drift = float(np.interp(model.maturity, *DRIFT))
     if model.maturity >= MATURE:
-        energy = np.einsum("ki,ki->i", residual, residual) / len(residual)
+        energy = _item_energy(residual)
         # A member can add noise and spare the canaries, but it then shows in the typical item.
         noise_variance = max(noise_variance, float(np.median(energy)) / 2)
         # New members and ratings show first in the popular items.

@@ -9,7 +9,7 @@ from peermf.agent.pooled.shares import Shares
 from peermf.learning import budget, census, noise
 from peermf.learning.history import History
 from peermf.learning.losses import Loss
-from peermf.learning.model import Model
+from peermf.learning.model import Model, affordable_rank
 from peermf.learning.pool import contribute
 from peermf.protocol.pooled import CENSUS_DRAWS
 from peermf.protocol.settings import ModelSettings
@@ -46,6 +46,8 @@ class Contributor:
         bounds = budget.BOUNDS if self.budget else self._safeguards.bounds
         growth = noise.mask_growth(self.contributions) if self._safeguards.growing_masks else 1.0
         members = self._crowd.believable(model.members or math.inf)
+        if model.maturity == 0:
+            model = model.with_live_rank(affordable_rank(members))
         shares = Shares(
             contribute(model, self._loss, history, bounds),
             self._noise,
