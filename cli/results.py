@@ -46,6 +46,8 @@ def describe(result: "Result") -> str:
         f"{len(result.rankings):,} agents, {result.split.items:,} items, {result.rounds:.0f} rounds: "
         f"{result.seconds:.1f} s, {result.bytes_per_agent / 1e6:,.2f} MB sent per agent"
     ]
+    if isolated := result.details.get("agents_without_edges"):
+        lines.append(f"{isolated:,} of them have no edge in the graph and learned from nobody.")
     if result.accuracy is not None:
         titles = "".join(f"{f'{measure}@{result.count}':>15}" for measure in result.accuracy._fields)
         lines.append(f"{'':<14}{titles}")

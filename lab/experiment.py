@@ -93,6 +93,9 @@ class Experiment:
                 curve.append(self._measure(simulation, done))
                 if until(curve[-1]):
                     break
+        details = {"seed": self.seed, "messages": simulation.messages}
+        if self.graph is not None:
+            details["agents_without_edges"] = sum(not group for group in self.graph)
         return SimulatedResult(
             self.settings,
             self.split,
@@ -102,7 +105,7 @@ class Experiment:
             time.perf_counter() - started,
             curve,
             self.count,
-            details={"seed": self.seed, "messages": simulation.messages},
+            details=details,
             cores=simulation.cores,
         )
 

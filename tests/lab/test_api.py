@@ -69,6 +69,7 @@ def test_only_the_seed_decides_the_result_and_measuring_does_not(rule):
 def test_agents_outside_the_edges_learn_nothing():
     run = simulate(pl.DataFrame(ratings()), edges=[(100, 101), ("101", 102), (102, "stranger")], **QUICK)
     assert [agent for agent, core in enumerate(run.cores) if core.exchanges] == [0, 1, 2]
+    assert run.summary()["agents_without_edges"] == USERS - 3
 
 
 def test_validation_leaves_the_test_set_out():
