@@ -1,8 +1,8 @@
 """What goes into a pool, and the sums that come out of a settled one.
 
 A pool has rank + 1 rows. Its columns are one for each item (the gradient, with the curvature in the last
-row), one for each factor (the second moment of p, with the user's weight in the last row), and a few canaries, which
-start at zero and so measure noise.
+row), one for each factor (the second moment of p, with the user's weight in the last row), and a few
+canaries, which start at zero and so measure noise.
 """
 
 from dataclasses import dataclass

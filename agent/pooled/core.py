@@ -87,8 +87,8 @@ class PooledCore(Core):
         if not (same_model and cycle and theirs):
             self.exchanges += 1
             return self._message(now, wants_model=wants_model)
-        if not cycle.may_show(peer.id):
-            raise Refusal("too-soon", "other partners must come between two exchanges with one peer")
+        if not cycle.may_show(peer.id) or (cycle.shares and cycle.shares.withheld_from(peer.id)):
+            raise Refusal("too-soon", "other partners must come first")
         ours = cycle.offer(peer.id, dialled=False)
         reply = self._message(now, ours)
         self._mix(cycle, peer, False, ours, theirs, now)

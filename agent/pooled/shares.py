@@ -36,6 +36,10 @@ class Shares:
     def all_out(self) -> bool:
         return len(self.partners) == self._count
 
+    def withheld_from(self, peer_id: str) -> bool:
+        """A share meant for a partner of the agent's own choice is not shown to a caller meanwhile."""
+        return self.added > len(self.partners) and not self._suits(peer_id, dialled=False)
+
     def add_next(self, pool: Floats, peer_id: str, dialled: bool, merges: int, company: float) -> None:
         """Only once the last share has been mixed away: shares that pile up would unmask each other."""
         if self.added > len(self.partners) or not self._suits(peer_id, dialled):
