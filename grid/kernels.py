@@ -15,20 +15,21 @@ from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Moments = NDArray[np.float32 | np.float64]
 
 # Users solved side by side, so that the innermost loops fill the vector registers.
 BATCH = 64
 
 _ROWS, _TABLE, _BELIEF, _SUMS = "i8[::1], u4[::1], f8[::1]", "f8[:, ::1]", "f8[:, :, ::1]", "i8[:, ::1]"
+_MOMENTS = "f?[:, ::1]"  # in either precision
 
 Kernel = TypeVar("Kernel")
 
 
 def compiled(*types: str) -> Callable[[Kernel], Kernel]:
     """Compiles or loads at import, so that forked processes share the code."""
-    jit = njit(
-        f"({', '.join(types)})", cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
-    )
+    signatures = sorted({f"({', '.join(types)})".replace("f?", real) for real in ("f4", "f8")})
+    jit = njit(signatures, cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
     return cast(Callable[[Kernel], Kernel], jit)
 
 
@@ -36,8 +37,8 @@ def sums_width(rank: int) -> int:
     return (rank + 2) * (rank + 3) // 2
 
 
-@compiled(_BELIEF, _TABLE)
-def fill_moments(belief: Doubles, moments: Doubles) -> None:
+@compiled(_BELIEF, _MOMENTS)
+def fill_moments(belief: Doubles, moments: Moments) -> None:
     """Each item's E[z z^T] for an entry of zero. The triangle is followed by z itself."""
     rank = belief.shape[2] - 1
     width = moments.shape[1] - rank - 2
@@ -58,12 +59,12 @@ def fill_moments(belief: Doubles, moments: Doubles) -> None:
         row[width - 1] += belief[item, 1, rank]
 
 
-@compiled(_ROWS, _TABLE, "f8", _SUMS)
+@compiled(_ROWS, _MOMENTS, "f8", _SUMS)
 def add_sums(
     starts: Integers,
     items: NDArray[np.uint32],
     values: Doubles,
-    moments: Doubles,
+    moments: Moments,
     unit: float,
     sums: Integers,
 ) -> float:

@@ -19,6 +19,8 @@ FIRST_NOISE = 0.5
 EXACT = 1e-12
 """Not far above the rounding of float32 ratings."""
 LEAST_RIDGE = 1e-8
+SINGLE_PRECISION_ABOVE = 0.01
+"""Under this much noise rounding is harmless, and the summing waits for memory half as long."""
 TOLERANCE = 5e-4
 WINDOW = 5
 """The fit has settled once the error stays within TOLERANCE over this many sweeps."""
@@ -61,7 +63,7 @@ class Sums(Method):
         report = np.zeros((len(SIDES), 2 + 2 * size))
         for side in SIDES:
             belief = np.empty_like(beliefs[side])
-            sums = yield from self._gather(side, beliefs[1 - side], number)
+            sums = yield from self._gather(side, beliefs[1 - side], number, noise)
             if sums is not None:
                 centre, variance = fit.constants[side]
                 ridge = np.maximum(noise / variance, LEAST_RIDGE)
@@ -84,7 +86,9 @@ class Sums(Method):
         return Fit(beliefs, priors, [*fit.errors, error], fit.updates + len(SIDES))
 
     def settled(self, errors: list[float]) -> bool:
-        return len(errors) > COMMON_PRIOR_SWEEPS + 3 and (errors[-1] < EXACT or level(errors, WINDOW, TOLERANCE))
+        return len(errors) > COMMON_PRIOR_SWEEPS + 3 and (
+            errors[-1] < EXACT or level(errors, WINDOW, TOLERANCE)
+        )
 
     def agreed(self, fit: Fit, side: int) -> Talk[Doubles]:
         yield from ()
@@ -94,7 +98,7 @@ class Sums(Method):
     def _unit(self) -> float:
         return HEADROOM * max(self.survey.count, 1000) / 2.0**63
 
-    def _gather(self, side: int, others: Doubles, number: int) -> Talk[kernels.Integers | None]:
+    def _gather(self, side: int, others: Doubles, number: int, noise: float) -> Talk[kernels.Integers | None]:
         """The line's sums at its last block, None elsewhere.
 
         They travel as integers that wrap around, so the first block's mask hides them completely from
@@ -108,7 +112,8 @@ class Sums(Method):
             sums = unpack_integers((yield Receive(line.before, 8 * shape[0] * width)), *shape)
         else:
             sums = _mask(key, number, shape).copy() if key else np.zeros(shape, np.int64)
-        moments = np.empty((len(others), width + self.settings.rank + 2))
+        precision = np.float32 if noise > SINGLE_PRECISION_ABOVE else np.float64
+        moments = np.empty((len(others), width + self.settings.rank + 2), precision)
         kernels.fill_moments(others, moments)
         largest = kernels.add_sums(*self.rows[side], moments, self._unit, sums[:-1])
         if not largest * line.length < self._unit * 2.0**63:

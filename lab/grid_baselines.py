@@ -18,7 +18,7 @@ from peermf.protocol.errors import UserError
 RIDGES = (1e-6, 0.1, 3.0, 6.0, 10.0, 14.0, 20.0, 40.0)
 """In units where the ratings have a variance of one."""
 ALS_SWEEPS = 20
-SVD_STEPS = (0.005, 0.01, 0.015)
+SVD_STEPS = (0.005, 0.01, 0.015, 0.02, 0.03)
 SVD_MOST_EPOCHS = 32
 
 

@@ -10,8 +10,11 @@ from peermf.data.interactions import Interactions
 from peermf.data.splits import Split, random_split
 from peermf.grid.completion import Completion
 from peermf.grid.files import cut
+from peermf.grid.kernels import sums_width
 from peermf.grid.local import complete, complete_blocks
 from peermf.lab.grid_baselines import Attempt, central_als, first_to_reach, surprise_svd
+from peermf.lab.memory import free_memory
+from peermf.protocol.errors import UserError
 from peermf.protocol.grid import GridSettings
 
 SYNTHETIC_RANK = 5
@@ -23,6 +26,7 @@ def experiment(
     data: Interactions, settings: GridSettings, holdout: float, seed: int, *, networked: bool, compare: bool
 ) -> tuple[Completion, dict[str, Any]]:
     """What `peermf grid` does, and what it prints."""
+    _require_memory(data, settings, networked)
     train, test = random_split(data, holdout, seed)
     started = time.monotonic()
     if networked:
@@ -56,6 +60,21 @@ def experiment(
             central_als(train, settings.rank, seed).rmse(test) if len(test) else None
         )
     return model, summary
+
+
+def _require_memory(data: Interactions, settings: GridSettings, networked: bool) -> None:
+    users, items = len(data.users), len(data.items)
+    copies = users * settings.columns + items * settings.rows
+    needed = 64 * len(data) + 48 * copies * (settings.rank + 1)
+    if settings.method == "sums":
+        # A networked block keeps two sweeps' sums; in one process only a few are in flight.
+        in_hand = copies if networked else max(users // settings.rows, items // settings.columns)
+        needed += 32 * sums_width(settings.rank) * in_hand
+    if needed > (free := free_memory()):
+        raise UserError(
+            f"this grid needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free: "
+            "lower --rank or change --blocks"
+        )
 
 
 def planted(users: int, items: int, rank: int, entries: int, seed: int = 0) -> Interactions:

@@ -82,6 +82,12 @@ def test_mistakes_are_named(ratings, monkeypatch, options, complaint):
         run("grid", ratings, *options.split())
 
 
+def test_a_run_that_cannot_fit_is_refused_with_the_estimate(ratings, monkeypatch):
+    monkeypatch.setattr("peermf.lab.grid_studies.free_memory", lambda: 1e8)
+    with pytest.raises(UserError, match=r"needs about 0\.\d GB"):
+        run("grid", ratings, "--rank", 256, "--blocks", "1x2")
+
+
 def test_a_laid_out_grid_is_never_overwritten(tmp_path):
     create = "grid-create", tmp_path, "--bootstrap", "127.0.0.1", "--generate"
     run(*create)
