@@ -33,6 +33,7 @@ EXCHANGE = "exchange"
 RESTING_SLOWDOWN = 60
 PARTNERS_TRIED_PER_TURN = 3
 SHUN_FACTOR = 10
+FIRST_SAVE_SECONDS = 2.0
 SAVE_EVERY_SECONDS = 60.0
 LEAVE_SECONDS = 5.0
 LEAVING_INTERVAL = 0.05
@@ -252,7 +253,9 @@ class NetworkedAgent(Member):
         return exchange_body_limit(description.items, description.settings.rank)
 
     def _capped(self) -> bool:
-        return super()._capped() or not self.traffic.allows(self._exchange_bytes)
+        # Room is kept for one exchange, unless that would leave a small cap used up for ever.
+        room = min(self._exchange_bytes, (self.traffic.cap or 0) // 2)
+        return super()._capped() or not self.traffic.allows(room)
 
     async def _sleep(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
@@ -277,9 +280,10 @@ class NetworkedAgent(Member):
             await self._on_swarm(swarm)
 
     async def _save_regularly(self) -> None:
-        saved = self.learning.exchanges
+        saved, pause = self.learning.exchanges, FIRST_SAVE_SECONDS
         while True:
-            await asyncio.sleep(SAVE_EVERY_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, SAVE_EVERY_SECONDS)
             if saved != self.learning.exchanges:
                 saved = self.learning.exchanges
                 await self._save_all()
@@ -287,5 +291,5 @@ class NetworkedAgent(Member):
     async def _save_all(self) -> None:
         if self.store is not None:
             with suppress(UserError, OSError):  # the runner has logged it, and status shows it
-                await self.save()
+                await self._runner.save(if_changed=True)
                 await resume.remember(self, self.store)

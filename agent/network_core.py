@@ -58,9 +58,9 @@ class CoreRunner:
         await self._flush_or_refuse()
         return result
 
-    async def save(self) -> None:
+    async def save(self, *, if_changed: bool = False) -> None:
         """Raises UserError or OSError if the store does."""
-        await self.run(self._take_snapshot)
+        await self.run(lambda core: self._take_snapshot(core, if_changed))
         await self._flush()
 
     async def close(self) -> None:
@@ -79,9 +79,11 @@ class CoreRunner:
         if not job.cancelled():
             job.exception()  # marks it as seen, in case the caller was cancelled
 
-    def _take_snapshot(self, core: Core) -> None:
+    def _take_snapshot(self, core: Core, if_changed: bool = False) -> None:
         if self._store is not None:
-            self._snapshot = core.snapshot()
+            snapshot = core.snapshot()
+            if not (if_changed and snapshot == self._snapshot):
+                self._snapshot = snapshot
         core.must_save = False
 
     async def _flush(self) -> None:

@@ -4,9 +4,8 @@ import time
 from typing import Any, NamedTuple, Self
 
 from peermf.agent.core import Core, Progress
-from peermf.node.member import Member
+from peermf.node.member import ENOUGH_NEIGHBOURS, Member
 from peermf.node.metrics import Measure
-from peermf.node.neighbours import PASSED_ON
 
 
 class Learning(NamedTuple):
@@ -63,12 +62,12 @@ def _advice(member: Member) -> str | None:
     if member.reachable is not False:
         return None
     dialled = len(member.neighbours)
-    if dialled >= PASSED_ON:
+    if dialled >= ENOUGH_NEIGHBOURS:
         return "Other members cannot dial this agent. That is fine: it takes part by dialling them."
     cure = "Drop --dial-out-only"
     if member.port is not None:
         cure = f"Forward TCP port {member.port} to this machine"
     return (
-        f"Others cannot dial this agent, and it can dial only {dialled} of them; it needs {PASSED_ON}. "
+        f"Others cannot dial this agent, and it can dial only {dialled} of the {ENOUGH_NEIGHBOURS} it needs. "
         f"{cure}, ask others to open theirs, or put the swarm on a VPN (docs/running-a-swarm.md)."
     )

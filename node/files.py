@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import msgpack
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.x509 import InvalidVersion
 
 from peermf.protocol.errors import Refusal, UserError
 
 FORMAT = 1
+_CERTIFICATE_ERRORS = (InvalidSignature, InvalidVersion, UnsupportedAlgorithm)
 
 
 def pack(kind: str, **fields: object) -> bytes:
@@ -31,7 +33,7 @@ def unpacked(kind: str, blob: bytes, source: object) -> Iterator[dict[str, Any]]
         yield fields
     except Refusal as refusal:
         raise UserError(f"{source} cannot be used: {refusal.detail}") from None
-    except (ValueError, TypeError, KeyError, InvalidSignature, msgpack.UnpackException):
+    except (ValueError, TypeError, KeyError, msgpack.UnpackException, *_CERTIFICATE_ERRORS):
         raise UserError(f"{source} is not a peermf {kind} file, or is damaged") from None
 
 

@@ -61,7 +61,8 @@ class Identity:
     def verify(self, root: bytes) -> None:
         """Raises ValueError or InvalidSignature unless certificate, key and root belong together."""
         load = x509.load_der_x509_certificate
-        load(self.certificate).verify_directly_issued_by(load(root))
+        for certificate in (root, self.certificate):
+            load(certificate).verify_directly_issued_by(load(root))
         if self.key is not None:
             public = Ed25519PrivateKey.from_private_bytes(self.key).public_key()
             if public != certified_key(self.certificate):

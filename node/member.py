@@ -23,6 +23,7 @@ from peermf.protocol.errors import Refusal, UserError
 from peermf.protocol.membership import MAX_GREETING_BYTES, Greeting, Search, Welcome
 from peermf.protocol.peer import Peer
 
+ENOUGH_NEIGHBOURS = 8
 FIRST_RETRY_SECONDS = 0.25
 LAST_RETRY_SECONDS = 30.0
 
@@ -113,7 +114,10 @@ class Member(Node):
                 continue
             # While short of neighbours ask again soon; otherwise only when the service wants it.
             due = asked + wait * self.random.uniform(0.8, 1)
-            while len(self.neighbours) >= min(self.neighbours.size, PASSED_ON) and time.monotonic() < due:
+            while (
+                len(self.neighbours) >= min(self.neighbours.size, ENOUGH_NEIGHBOURS)
+                and time.monotonic() < due
+            ):
                 retry = FIRST_RETRY_SECONDS
                 await asyncio.sleep(min(due - time.monotonic(), 5.0))
 
