@@ -1,7 +1,9 @@
 """A member's daemon: the networked agent, its state folder, and the local API."""
 
 import asyncio
+import ctypes
 import shutil
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,12 +19,13 @@ from peermf.agent.store.membership import join, member_of
 from peermf.node import logs
 from peermf.node.description import Swarm
 from peermf.node.invitation import Invitation
-from peermf.node.service import until_signalled
+from peermf.node.service import Tasks, until_signalled
 from peermf.node.settings import NetworkSettings
 from peermf.node.updates import newest_swarm
 from peermf.protocol.errors import UserError
 
 KEEP_UP_SECONDS = 0.5
+TRIM_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,14 @@ class Daemon:
                 await import_in_child(self.folder, self.history_file)
             library, agent = self._assemble(invitation)
             async with serving(library, self.api_port) as address, agent:
-                keeper = asyncio.create_task(_keep_up(library, agent))
+                tasks = Tasks()
+                tasks.spawn(_keep_up(library, agent))
+                tasks.spawn(_give_memory_back())
                 try:
                     self.folder.announce(address)
                     yield address
                 finally:
-                    keeper.cancel()
-                    await asyncio.wait([keeper])
+                    await tasks.close()
             library.history.journal.close()
 
     def _assemble(self, invitation: Invitation) -> tuple[Library, NetworkedAgent]:
@@ -90,3 +94,11 @@ async def _keep_up(library: Library, agent: NetworkedAgent) -> None:
                 logs.warn("the state folder cannot be used", cause=str(error))
             failing = True
         await asyncio.sleep(KEEP_UP_SECONDS)
+
+
+async def _give_memory_back() -> None:
+    """glibc would keep for ever what reading the catalogue or finishing a cycle once needed."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    while trim is not None:
+        await asyncio.to_thread(trim, 0)
+        await asyncio.sleep(TRIM_SECONDS)

@@ -84,6 +84,7 @@ class PersonalHistory:
     def forget(self, position: int) -> None:
         with self.journal.write() as pages:
             pages.forget(self.catalogue.ids[position])
+        self.journal.compact()
 
     def forget_all(self) -> None:
         with self.journal.write() as pages:

@@ -83,8 +83,8 @@ class Recommender:
         if not (strengths < 0).any():
             return popularity
         disliked = np.maximum(-strengths, 0) @ self._factors[self._history.items]
-        damped: Floats = (popularity - popularity.min()) * (1 - self._closeness(disliked).clip(0, 1))
-        return damped
+        unlike = 1 - self._closeness(disliked).clip(0, 1)
+        return ((popularity - popularity.min()) * unlike).astype(np.float32)
 
     def _closeness(self, direction: Floats) -> Floats:
         unit = direction / max(float(np.linalg.norm(direction)), 1e-12)

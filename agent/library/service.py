@@ -141,7 +141,11 @@ class Library:
     async def status(self, request: requests.Request) -> Answer:
         view = await self._learned_view()
         settings = self._driver.swarm.description.settings
-        return {"running": True, **self._driver.status()} | {
+        status: Answer = {"running": True, **self._driver.status()}
+        # The network gives a sentence, the core only the thing that it waits for.
+        if (awaited := status.get("waiting_for")) and awaited[0].islower():
+            status["waiting_for"] = f"Waiting for {awaited}."
+        return status | {
             "rule": settings.rule,
             "epsilon": settings.epsilon,
             "state": str(self.folder.path),

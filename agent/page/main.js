@@ -47,8 +47,7 @@ const views = {
   async status() {
     const status = await ask("status");
     return () => {
-      const waiting = status.waiting_for && `Waiting for: ${status.waiting_for}`;
-      setNote($("status-note"), [waiting, status.advice].filter(Boolean).join(" — "));
+      setNote($("status-note"), [status.waiting_for, status.advice].filter(Boolean).join(" "));
       $("facts").replaceChildren(...facts(status));
       reveal("status");
     };

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from peermf.protocol.errors import UserError
 
 # Long enough to outwait a command that is only looking whether the lock is held.
 LOCK_WAIT_SECONDS = 1.0
+START_WAIT_SECONDS = 10.0
 
 
 class ApiAddress(NamedTuple):
@@ -76,12 +78,14 @@ class StateFolder:
         with self._address_file.open("r+b") as file:
             file.write(json.dumps(fields).ljust(255).encode() + b"\n")
 
-    def address(self) -> ApiAddress | None:
-        """None unless an agent is serving now; a dead one's port may be a stranger's."""
-        if not self.in_use():
-            return None
-        try:
-            fields = json.loads(self._address_file.read_bytes())
-            return ApiAddress(fields["url"], fields["token"])
-        except (FileNotFoundError, ValueError, KeyError):
-            return None
+    def address(self, patience: float = START_WAIT_SECONDS) -> ApiAddress | None:
+        """None unless an agent is serving, or soon is: a dead one's port may be a stranger's."""
+        deadline = time.monotonic() + patience
+        while self.in_use():
+            with suppress(FileNotFoundError, ValueError, KeyError):
+                fields = json.loads(self._address_file.read_bytes())
+                return ApiAddress(fields["url"], fields["token"])
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.05)
+        return None

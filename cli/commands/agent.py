@@ -101,7 +101,8 @@ def _status_lines(status: Answer) -> list[str]:
         "Swarm": f"{status['swarm']}, {items}; you are member {status['member']}",
         "Agent": "stopped; start it with `peermf agent`",
         "History": f"{seen}, {counted(status['unmatched'], 'unmatched row')}",
-        "Model": "nothing learned yet" if status["basis"] == "unlearned" else f"cycle {status['cycle']}",
+        "Model": f"cycle {status['cycle']}"
+        + (", nothing learned yet" if status["basis"] == "unlearned" else ""),
         "Shared": f"{counted(status['contributions'], 'contribution')}. {status['shared']}",
     }
     if status["epsilon"] is not None:
@@ -119,7 +120,7 @@ def _status_lines(status: Answer) -> list[str]:
             "Reachable": reachable[status["reachable"]],
             "Traffic": f"{counted(status['exchanges'], 'exchange')}, {decimal(status['bytes_sent'])} sent, "
             f"{decimal(status['bytes_received'])} received; today {decimal(status['bytes_today'])}{cap}",
-            "Waiting for": status["waiting_for"],
+            "Note": status["waiting_for"],
             "Advice": status["advice"],
         }
     return [f"{name:<12}{text}" for name, text in rows.items() if text]

@@ -47,7 +47,7 @@ def test_the_address_of_an_agent_that_has_gone_is_not_used(person):
         assert person.folder.address() == address
     assert person.folder.address() is None
     with person.folder.locked():
-        assert person.folder.address() is None
+        assert person.folder.address(patience=0) is None
 
 
 def test_a_backup_moves_identity_model_history_and_undo(person, tmp_path):

@@ -76,7 +76,7 @@ def test_the_walkthrough_works_as_typed(shell, tmp_path):
 
     for command in commands():
         if command in patience:
-            wait_for(lambda c=command: typed(c) and patience[c](said[c]), seconds=240, pause=2)
+            wait_for(lambda c=command: typed(c) and patience[c](said[c]), seconds=180, pause=2)
         else:
             assert typed(command), f"{command}: {said[command]}"
         if command == "peermf page":
