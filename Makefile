@@ -3,13 +3,19 @@ BIN := .venv/bin
 PACKAGES := agent bootstrap cli data grid lab learning node protocol
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test test-slow soak lint bench pins
 
 demo: .venv/installed
 	$(BIN)/peermf demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -m slow -rP
+
+soak: .venv/installed
+	$(BIN)/peermf soak $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
