@@ -13,15 +13,16 @@ from peermf.agent.api.server import serving
 from peermf.agent.library.history import PersonalHistory
 from peermf.agent.library.importer import import_in_child
 from peermf.agent.library.service import Library
-from peermf.agent.network import NetworkedAgent, load_core
+from peermf.agent.network import NetworkedAgent
+from peermf.agent.network_core import load_core
 from peermf.agent.store.folder import ApiAddress, StateFolder
 from peermf.agent.store.membership import join, member_of
 from peermf.node import logs
 from peermf.node.description import Swarm
 from peermf.node.invitation import Invitation
+from peermf.node.saved_swarm import newest_swarm
 from peermf.node.service import Tasks, until_signalled
 from peermf.node.settings import NetworkSettings
-from peermf.node.updates import newest_swarm
 from peermf.protocol.errors import UserError
 
 KEEP_UP_SECONDS = 0.5

@@ -2,17 +2,14 @@
 
 import asyncio
 import math
-import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from peermf.agent.core import Core
-from peermf.agent.network_core import SNAPSHOT_KEY, CoreRunner
+from peermf.agent.network_core import CoreRunner
 from peermf.agent.network_status import Learning, agent_measures, agent_status
-from peermf.agent.rules import make_core
-from peermf.learning.history import History
 from peermf.node import logs, resume
 from peermf.node.client import Silence
 from peermf.node.description import Swarm
@@ -22,7 +19,6 @@ from peermf.node.metrics import Measure
 from peermf.node.neighbours import Contact, Pace
 from peermf.node.settings import NetworkSettings
 from peermf.node.store import Store
-from peermf.node.updates import newest_swarm
 from peermf.protocol.errors import Refusal, UserError
 from peermf.protocol.limits import exchange_body_limit
 from peermf.protocol.peer import Peer
@@ -37,22 +33,6 @@ FIRST_SAVE_SECONDS = 2.0
 SAVE_EVERY_SECONDS = 60.0
 LEAVE_SECONDS = 5.0
 LEAVING_INTERVAL = 0.05
-
-
-def load_core(invitation: Invitation, store: Store | None, history: History) -> Core:
-    swarm = newest_swarm(invitation, store)
-    description = swarm.description
-    core = make_core(
-        description.settings,
-        description.items,
-        history,
-        os.urandom(32),
-        start=swarm.start,
-        rest=description.rest,
-    )
-    if store is not None and (snapshot := store.load(SNAPSHOT_KEY)) is not None:
-        core.restore(snapshot)
-    return core
 
 
 class NetworkedAgent(Member):

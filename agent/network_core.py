@@ -1,13 +1,18 @@
 """The one way to a running agent's core: calls are serialised, and what must be saved is, before a send."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from peermf.agent.core import Core
+from peermf.agent.rules import make_core
+from peermf.learning.history import History
 from peermf.node import logs
+from peermf.node.invitation import Invitation
+from peermf.node.saved_swarm import newest_swarm
 from peermf.node.store import Store
 from peermf.protocol.errors import Refusal, UserError
 
@@ -18,6 +23,22 @@ SNAPSHOT_KEY = "core"
 LARGEST_INLINE_MODEL = 200_000
 SLOW_STEP_SECONDS = 0.1
 QUICK_STEPS_TO_RETURN = 64
+
+
+def load_core(invitation: Invitation, store: Store | None, history: History) -> Core:
+    swarm = newest_swarm(invitation, store)
+    description = swarm.description
+    core = make_core(
+        description.settings,
+        description.items,
+        history,
+        os.urandom(32),
+        start=swarm.start,
+        rest=description.rest,
+    )
+    if store is not None and (snapshot := store.load(SNAPSHOT_KEY)) is not None:
+        core.restore(snapshot)
+    return core
 
 
 class CoreRunner:

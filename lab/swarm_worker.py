@@ -9,7 +9,8 @@ from multiprocessing.sharedctypes import RawArray
 import numpy as np
 from numpy.typing import NDArray
 
-from peermf.agent.network import NetworkedAgent, load_core
+from peermf.agent.network import NetworkedAgent
+from peermf.agent.network_core import load_core
 from peermf.bootstrap.service import Bootstrap
 from peermf.lab.metrics import LIST_LENGTH, Ranking
 from peermf.learning.history import History

@@ -13,6 +13,7 @@ from peermf.node.identity import SERVICE
 from peermf.node.invitation import Invitation
 from peermf.node.metrics import Measure
 from peermf.node.neighbours import Contact
+from peermf.node.saved_swarm import newest_swarm
 from peermf.node.server import Caller
 from peermf.node.service import Tasks
 from peermf.node.settings import NetworkSettings
@@ -30,7 +31,7 @@ MAX_RECONCILIATIONS = 2
 
 class Node(Channel):
     def __init__(self, invitation: Invitation, settings: NetworkSettings, store: Store | None = None) -> None:
-        super().__init__(updates.newest_swarm(invitation, store), invitation.identity, settings)
+        super().__init__(newest_swarm(invitation, store), invitation.identity, settings)
         self.store = store
         self.tasks = Tasks()
         self.updates = updates.Updates(self, store, self._take)

@@ -8,9 +8,8 @@ from peermf.node import logs
 from peermf.node.channel import Channel
 from peermf.node.client import Silence
 from peermf.node.description import Description, Swarm, verified
-from peermf.node.files import pack, unpacked
-from peermf.node.invitation import Invitation
 from peermf.node.neighbours import Contact
+from peermf.node.saved_swarm import save_swarm
 from peermf.node.server import Caller
 from peermf.node.store import Store
 from peermf.protocol.codec import decode, encode
@@ -18,18 +17,6 @@ from peermf.protocol.errors import Refusal, UserError
 from peermf.protocol.membership import MAX_DESCRIPTION_BYTES, SignedDescription
 
 ROUTES = DESCRIPTION, FETCH, DELIVER = "description", "catalogue", "new-catalogue"
-_KEY = "swarm"
-
-
-def newest_swarm(invitation: Invitation, store: Store | None) -> Swarm:
-    swarm = invitation.swarm
-    saved = store.load(_KEY) if store is not None else None
-    if saved is None:
-        return swarm
-    with unpacked("description", saved, "the saved description") as fields:
-        signed = SignedDescription.model_validate(fields["signed"])
-        stored = Swarm.verify(swarm.root, signed, fields["catalogue"], swarm.start)
-    return max(swarm, stored, key=lambda candidate: candidate.description.version)
 
 
 class Updates:
@@ -105,9 +92,8 @@ class Updates:
                 )
             if self._store is not None:
                 # Saved first: a model for a longer catalogue than the saved one could not be restored.
-                blob = pack("description", signed=swarm.signed.model_dump(), catalogue=swarm.catalogue)
                 try:
-                    await asyncio.to_thread(self._store.save, _KEY, blob)
+                    await asyncio.to_thread(save_swarm, swarm, self._store)
                 except (UserError, OSError):
                     raise Refusal("busy", "the new description cannot be saved") from None
             await self._take(swarm)

@@ -12,7 +12,7 @@ from peermf.agent.store.database import StorageError
 from peermf.agent.store.folder import StateFolder
 from peermf.agent.store.membership import member_of
 from peermf.data.errors import DataError
-from peermf.node.updates import newest_swarm
+from peermf.node.saved_swarm import newest_swarm
 from peermf.protocol.errors import UserError
 
 

@@ -9,11 +9,11 @@ from peermf.agent.core import Core
 from peermf.agent.library.history import PersonalHistory
 from peermf.agent.library.service import Library
 from peermf.agent.library.view import Answer
-from peermf.agent.network import load_core
+from peermf.agent.network_core import load_core
 from peermf.agent.store.folder import StateFolder
 from peermf.agent.store.membership import member_of
 from peermf.learning.history import NO_HISTORY
-from peermf.node.updates import newest_swarm
+from peermf.node.saved_swarm import newest_swarm
 
 T = TypeVar("T")
 

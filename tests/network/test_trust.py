@@ -17,7 +17,7 @@ from peermf.node.invitation import Invitation
 from peermf.node.member import Member
 from peermf.node.neighbours import Contact
 from peermf.node.node import Node
-from peermf.node.updates import newest_swarm
+from peermf.node.saved_swarm import newest_swarm
 from peermf.protocol import limits
 from peermf.protocol.codec import encode, pack_floats
 from peermf.protocol.errors import Refusal, UserError
