@@ -13,8 +13,8 @@ Doubles = NDArray[np.float64]
 
 # Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
 SELF_INFLUENCE = 0.6
-WHITENING = 0.25
-EVEN_ROW = 0.25
+WHITENING = 0.5
+EVEN_ROW = 0.1
 # A factor shaped by fewer members than this would describe them one by one.
 MEMBERS_PER_FACTOR = 10
 # The maturity from which a model is only kept up to date, under much more noise.
@@ -99,7 +99,7 @@ def matrix_power(symmetric: Doubles, exponent: float) -> Doubles:
 
 
 def whitener(model: Model, loss: Loss) -> Doubles:
-    """Shrinks the strong directions of p, so that its bound is spent on tastes and not on popularity."""
+    """Shrinks the strong directions of p, which everyone shares and an observer would look along first."""
     values, axes = model.axes
     whiten: Doubles = (axes * (np.maximum(values, 0) + loss.regulariser) ** -WHITENING) @ axes.T
     return whiten

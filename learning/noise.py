@@ -11,8 +11,9 @@ from peermf.learning.history import Floats
 
 TRAINING_CYCLES = 7
 TRAINED_NOISE = 2.0
-SMALL_SWARM = 32
-SMALL_SWARM_NOISE = 0.6
+SMALL_SWARM = 24
+SMALL_SWARM_NOISE = 2.0
+USUAL_RANK = 20
 # With fewer fellow contributors than this in sight, an agent's noise rises steeply.
 THIN_COMPANY = 6
 
@@ -44,12 +45,17 @@ def mask_growth(contributions: int) -> float:
     return float(max(1.0, contributions / TRAINING_CYCLES) ** 0.75)
 
 
+def mask_for_rank(rank: int) -> float:
+    """With fewer factors the direction of p is easier to guess, and a share is louder along it."""
+    return float(max(1.0, USUAL_RANK / max(rank, 1)) ** 0.5)
+
+
 def lasting_noise(trained: bool, members: float, company: float) -> float:
     """One agent's part of the noise that stays in the sums, if there are `members` contributors.
 
     `company` is how many contributors its pool has heard of so far in this cycle.
     """
-    in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.5
+    in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.75
     if trained:
         in_sums = TRAINED_NOISE
     return float((in_sums**2 / members + (THIN_COMPANY / company) ** 6 / company) ** 0.5)

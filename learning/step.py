@@ -22,7 +22,7 @@ NOISE_MARGIN = 1.5
 FIRST_NOISE_MARGIN = 1.1
 LEAST_TRUST = 0.02
 CLIP_OVER_TYPICAL = 0.8
-FIRST_SCALE = 2.4
+FIRST_SCALE = 3.0
 GUESS_ERROR = 0.3
 NEW_FACTOR = 0.25
 # Noise in the sums, over the number of members, beyond which a cycle teaches nothing.

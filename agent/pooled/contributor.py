@@ -4,6 +4,7 @@ import math
 
 from peermf.agent.pooled.crowd import Crowd
 from peermf.agent.pooled.cycle import Cycle
+from peermf.agent.pooled.looks import Looks
 from peermf.agent.pooled.safeguards import Safeguards
 from peermf.agent.pooled.shares import Shares
 from peermf.learning import budget, census, noise
@@ -21,6 +22,7 @@ class Contributor:
     ) -> None:
         self.contributions = 0
         """Over the member's lifetime. Masks and the budget follow it, so it is stored before each is sent."""
+        self.looks = Looks()
         self.budget = None if settings.epsilon is None else budget.Budget(settings.epsilon, settings.delta)
         self._mask_noise = settings.mask_noise if safeguards.masks else 0.0
         self._loss = loss
@@ -41,8 +43,15 @@ class Contributor:
         # Contributing zeros would make the few who have ratings believe that they had cover.
         return None if len(history.items) else "a first rating"
 
+    def shows_caller(self, cycle: Cycle, peer_id: str) -> bool:
+        """Whether a peer that called may see the pool now. If so, the look is counted against it."""
+        if not cycle.may_show(peer_id) or (cycle.shares and cycle.shares.withheld_from(peer_id)):
+            return False
+        return not (self._safeguards.ration_looks and cycle.fresh) or self.looks.take(peer_id)
+
     def join(self, cycle: Cycle, model: Model, history: History) -> None:
         self.contributions += 1
+        self.looks.begin(self.contributions)
         bounds = budget.BOUNDS if self.budget else self._safeguards.bounds
         growth = noise.mask_growth(self.contributions) if self._safeguards.growing_masks else 1.0
         members = self._crowd.believable(model.members or math.inf)
@@ -51,7 +60,7 @@ class Contributor:
         shares = Shares(
             contribute(model, self._loss, history, bounds),
             self._noise,
-            self._mask_noise * growth,
+            self._mask_noise * growth * noise.mask_for_rank(model.live_rank),
             lambda merges, company: self._lasting_noise(model.trained, members, merges, company),
             self._safeguards,
         )

@@ -8,6 +8,7 @@ from peermf.agent.pooled.contributor import Contributor
 from peermf.agent.pooled.crowd import Crowd
 from peermf.agent.pooled.cycle import FOLLOWING, Cycle, Offer
 from peermf.agent.pooled.holding import Holding
+from peermf.agent.pooled.looks import Looks
 from peermf.agent.pooled.packing import Snapshot, pack_model, unpack_model
 from peermf.agent.pooled.rest import Rest
 from peermf.agent.pooled.safeguards import Safeguards
@@ -87,7 +88,7 @@ class PooledCore(Core):
         if not (same_model and cycle and theirs):
             self.exchanges += 1
             return self._message(now, wants_model=wants_model)
-        if not cycle.may_show(peer.id) or (cycle.shares and cycle.shares.withheld_from(peer.id)):
+        if not self.contributor.shows_caller(cycle, peer.id):
             raise Refusal("too-soon", "other partners must come first")
         ours = cycle.offer(peer.id, dialled=False)
         reply = self._message(now, ours)
@@ -279,6 +280,7 @@ class PooledCore(Core):
             standing=self.holding.standing,
             model=pack_model(self.holding.model),
             contributions=self.contributor.contributions,
+            looks=self.contributor.looks.to_bytes(),
             rest_until=self._rest.until,
         )
         return codec.encode(snapshot)
@@ -288,5 +290,6 @@ class PooledCore(Core):
         model = unpack_model(stored.model, self.settings.rank).grown(self.items)
         self.holding = Holding(model, self.loss, stored.standing.cycle, stored.standing.line)
         self.contributor.contributions = stored.contributions
+        self.contributor.looks = Looks(stored.looks)
         self._rest.resume(stored.standing.cycle, stored.rest_until)
         self._drop_cycle()

@@ -23,6 +23,7 @@ FOLLOWING = 4.0
 COARSE = 8.0
 LEAST_WEIGHT = 1e-3
 MAX_MERGES = 100
+FRESH_MERGES = 2
 
 
 class Offer(NamedTuple):
@@ -47,6 +48,7 @@ class Cycle:
         self._minima = np.full(CENSUS_DRAWS, census.NOBODY, np.uint16)
         self.members = 1.0
         self._crowd = crowd
+        self._merges_since_shares = 0
         self._settled = float(np.interp(maturity, *SETTLED))
         self._spacing = spacing
         self._merged_at: dict[str, int] = {}
@@ -54,6 +56,11 @@ class Cycle:
 
     def join(self, shares: Shares, minima: census.Minima, draw: int) -> None:
         self.shares, self._minima, self.draw, self.weight = shares, minima, draw, 1.0
+
+    @property
+    def fresh(self) -> bool:
+        """Whether the pool still holds much more of the agent's own contribution than of others'."""
+        return self.shares is not None and self._merges_since_shares < FRESH_MERGES
 
     def merged_lately(self, peer_id: str) -> bool:
         return peer_id in self._merged_at and self.merges - self._merged_at[peer_id] < self._spacing
@@ -93,6 +100,7 @@ class Cycle:
         self._merged_at[peer_id] = self.merges
         self._shown_at.pop(peer_id, None)
         if self.shares:
+            self._merges_since_shares += self.shares.all_out
             self.shares.mixed(peer_id, dialled, ours.shares_added)
 
     def _measure_spread(self, ours: Offer, theirs: Offer) -> None:

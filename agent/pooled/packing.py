@@ -18,6 +18,7 @@ class Snapshot(Message):
     standing: Standing
     model: ModelPart
     contributions: int = Field(ge=0)
+    looks: bytes
     rest_until: float
 
 

@@ -10,6 +10,7 @@ class Safeguards:
     masks: bool = True
     growing_masks: bool = True
     lasting_noise: bool = True
+    ration_looks: bool = True
     crowd: int = 8
     """Distinct members that an agent must have met lately before it contributes."""
     shares: int = 6
