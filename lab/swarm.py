@@ -61,9 +61,7 @@ class LocalSwarm:
         processes = plan_processes(agents, self.processes, self.split.items, self.settings, this_machine())
         started = time.perf_counter()
         with Workers([swarm_worker.__name__, f"peermf.agent.{self.settings.rule}"]) as workers:
-            announce(
-                f"Connecting {agents:,} agents in {processes} processes, with a TLS handshake for each neighbour"
-            )
+            announce(f"Connecting {agents:,} agents in {processes} processes over TLS")
             run = _Run(self, workers, processes, rounds)
             connecting, idle_cpu = time.perf_counter() - started, run.cpu_seconds()
             curve: list[Point] = []

@@ -18,7 +18,7 @@ FILES_PER_PROCESS = 64
 LAUNCHER_FILES_PER_PROCESS = 3
 
 # Measured on Linux and rounded up.
-PROCESS_BYTES = {"pooled": 22e6, "direct": 60e6}
+PROCESS_BYTES = {"pooled": 22e6, "direct": 90e6}
 AGENT_BYTES = 1.5e6
 MODEL_COPIES = 16
 BUFFERS_PER_CONNECTION = 3

@@ -13,8 +13,8 @@ GLIMPSES = 40
 
 @app.command()
 def demo(
-    agents: Annotated[int, typer.Option(min=12, max=128, help="Made-up users, each with a process.")] = 48,
-    rounds: options.Rounds = 200,
+    agents: Annotated[int, typer.Option(min=12, max=128, help="Made-up users, each with a process.")] = 60,
+    rounds: options.Rounds = 150,
     loss: options.Loss = "wmf",
     rule: options.Rule = "pooled",
     rank: options.Rank = 4,

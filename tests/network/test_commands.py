@@ -12,8 +12,10 @@ import pytest
 from pydantic import ValidationError
 from typer.testing import CliRunner
 
+from peermf.agent.network_core import load_core
 from peermf.cli.main import build_app
 from peermf.data.catalogue import Catalogue
+from peermf.learning.history import NO_HISTORY
 from peermf.node.creator_folder import CreatorFolder
 from peermf.node.invitation import Invitation
 from peermf.node.member import Member
@@ -68,6 +70,14 @@ def test_invitations_are_numbered_private_and_not_copied(port):
     for file in map(Path, ("ana.invitation", "club/bootstrap.invitation", "club/creator.key")):
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         assert (root_key in file.read_bytes()) == (file.name == "creator.key")
+
+
+def test_members_begin_from_the_public_model_that_the_creator_signed(port):
+    Path("public.csv").write_text("user,item\n" + "".join(f"{n},3\n{n},{1 + n % 2}\n" for n in range(40)))
+    run("create primed --catalogue films.csv --bootstrap localhost --rank 2 --start-from public.csv")
+    run("invite primed ana.invitation")
+    core = load_core(Invitation.read(Path("ana.invitation")), None, NO_HISTORY)
+    assert core.popularity.argmax() == 2
 
 
 def test_invitations_made_at_once_get_different_numbers(port):

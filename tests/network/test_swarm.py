@@ -21,7 +21,7 @@ ROOMY = Machine(cores=2, open_files=20_000, free_bytes=24e9)
 
 @pytest.fixture
 def ratings(tmp_path):
-    data, _ = taste_groups(24)
+    data, _ = taste_groups(48)
     rows = zip(data.user_index, data.item_index, data.values, strict=True)
     path = tmp_path / "ratings.csv"
     lines = [f"{data.users[user]},{data.items[item]},{value}\n" for user, item, value in rows]
@@ -29,16 +29,19 @@ def ratings(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("rule", ["pooled", "direct"])
-def test_a_swarm_learns_over_sockets_and_stops_at_the_round_asked_for(ratings, tmp_path, rule):
+# A pooled swarm learns one factor for every ten members, and there are four tastes.
+@pytest.mark.parametrize(("rule", "agents"), [("pooled", 48), ("direct", 16)])
+def test_a_swarm_learns_over_sockets_and_stops_at_the_round_asked_for(ratings, tmp_path, rule, agents):
     out, report = tmp_path / "top.csv", tmp_path / "report.html"
     options = ["--rule", rule, "--rank", 4, "--rounds", 100, "--recommendations", out, "--report", report]
-    result = json.loads(peermf("swarm", ratings, "--processes", 2, "--json", *options).stdout)
-    assert (result["agents"], result["processes"]) == (24, 2)
+    result = json.loads(
+        peermf("swarm", ratings, "--agents", agents, "--processes", 2, "--json", *options).stdout
+    )
+    assert (result["agents"], result["processes"]) == (agents, 2)
     assert 100 <= result["rounds"] < 101
     assert result["bytes_per_agent"] > 10_000
     assert result["precision_at_10"] > 0.15 > result["baselines"]["popularity"]["precision_at_10"]
-    assert len(list(csv.DictReader(out.read_text().splitlines()))) == 240
+    assert len(list(csv.DictReader(out.read_text().splitlines()))) == 10 * agents
     assert "popularity" in report.read_text()
     assert result["curve"][-1]["round"] == result["rounds"]
 
