@@ -84,12 +84,11 @@ class Recommender:
             return popularity
         disliked = np.maximum(-strengths, 0) @ self._factors[self._history.items]
         unlike = 1 - self._closeness(disliked).clip(0, 1)
-        return ((popularity - popularity.min()) * unlike).astype(np.float32)
+        return np.asarray((popularity - popularity.min()) * unlike, np.float32)
 
     def _closeness(self, direction: Floats) -> Floats:
         unit = direction / max(float(np.linalg.norm(direction)), 1e-12)
-        closeness: Floats = self._factors @ unit / self._lengths
-        return closeness
+        return np.asarray(self._factors @ unit / self._lengths, np.float32)
 
     def _reasons(self, positions: Indices) -> list[tuple[int, ...]]:
         """The liked items closest to each position, a loved one counting for more than a lukewarm one."""

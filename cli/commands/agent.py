@@ -1,5 +1,6 @@
 """Running a member's agent and looking at it."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,6 +54,8 @@ def agent(
     config: network.Config = None,
 ) -> None:
     """Take part in a swarm, and serve your page."""
+    # An agent trusts its swarm's root alone, and aiohttp's import would load 2 MB of public certificates.
+    os.environ["SSL_CERT_FILE"] = os.devnull
     from peermf.agent.daemon import Daemon
     from peermf.node import logs, service
     from peermf.node.settings import NetworkSettings

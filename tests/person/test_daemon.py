@@ -14,8 +14,9 @@ from peermf.data.catalogue import Catalogue
 from peermf.data.generated import genre_of
 from peermf.node.invitation import Invitation
 from peermf.protocol.errors import UserError
+from support.commands import peermf
 from support.network import local
-from support.person import FILMS, Person, peermf, peermf_json, wait_for
+from support.person import FILMS, Person, wait_for
 
 
 def test_acknowledged_ratings_identity_and_model_survive_kill_9(person):
@@ -48,10 +49,11 @@ def test_one_daemon_to_a_folder_with_its_history_file_and_no_heavy_library(perso
     file = tmp_path / "history.csv"
     file.write_text("item,rating\nspace-1,5\n")
     with person.daemon("--history", file) as daemon:
-        second = peermf("agent", "--state", person.folder.path, "--host", "127.0.0.1")
-        assert second.returncode == 1 and "already running" in second.stderr
+        second = peermf("agent", "--state", person.folder.path, "--host", "127.0.0.1", expect=1)
+        assert "already running" in second.stderr
         assert person.ratings() == {"space-1": 5}
-        assert peermf_json("page", "--state", person.folder.path)["token"] not in daemon.greeting
+        link = peermf("page", "--state", person.folder.path).stdout.strip()
+        assert link.partition("#token=")[2] not in daemon.greeting
         if (maps := Path(f"/proc/{daemon.pid}/maps")).exists():
             assert "polars" not in maps.read_text()
 
@@ -110,5 +112,5 @@ def test_titles_cannot_steer_the_terminal(tmp_path):
     person = Person(tmp_path / "state", Catalogue(["a\x1b[2J"], [title]), trained=False)
     listed = peermf("recommend", "--state", person.folder.path).stdout
     assert listed.splitlines()[1:] == [r"a\x1b[2J  [bold]Odd\x1b]0;owned\x07\nfilm"]
-    unknown = peermf("rate", "odd", "4", "--state", person.folder.path)
-    assert unknown.returncode == 1 and "owned" in unknown.stderr and "\x07" not in unknown.stderr
+    unknown = peermf("rate", "odd", "4", "--state", person.folder.path, expect=1)
+    assert "owned" in unknown.stderr and "\x07" not in unknown.stderr

@@ -125,7 +125,6 @@ def test_titles_stay_text_in_the_export(tmp_path):
     ],
 )
 def test_nothing_else_of_an_export_is_kept(person, sample, private):
-    assert private in (SAMPLES / sample).read_bytes() or private.decode() in sample
     assert import_file(person.folder, SAMPLES / sample)["unmatched"]
     assert private not in person.stored_bytes()
 

@@ -1,9 +1,7 @@
 """A member's state folder with a small trained model, and ways to use it as a person would."""
 
-import json
 import os
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,10 +18,10 @@ from peermf.lab.start import train_start
 from peermf.learning.history import NO_HISTORY
 from peermf.node.creator import Creator
 from peermf.protocol.settings import ModelSettings
+from support.commands import COMMAND
 from support.network import free_port
 
 FILMS = taste_groups(1)[1]
-PEERMF = [sys.executable, "-m", "peermf.cli"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PEERMF_")}
 
 
@@ -75,7 +73,17 @@ class Person:
         return b"".join(file.read_bytes() for file in self.folder.path.rglob("*") if file.is_file())
 
     def agent_command(self, *options):
-        return [*PEERMF, "agent", "--state", self.folder.path, "--host", "127.0.0.1", "--port", "0", *options]
+        return [
+            *COMMAND,
+            "agent",
+            "--state",
+            self.folder.path,
+            "--host",
+            "127.0.0.1",
+            "--port",
+            "0",
+            *options,
+        ]
 
     @contextmanager
     def daemon(self, *options):
@@ -88,17 +96,6 @@ class Person:
                 yield process
             finally:
                 process.kill()
-
-
-def peermf(*arguments, **options):
-    command = [*PEERMF, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, env=ENVIRONMENT, **options)
-
-
-def peermf_json(*arguments):
-    done = peermf(*arguments, "--json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def wait_for(condition, seconds=90, pause=0.05):
