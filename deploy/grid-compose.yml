@@ -6,26 +6,18 @@
 name: peermf-grid
 
 x-service: &service
-  image: peermf
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  pull_policy: build
+  init: true
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-x-health: &health
-  PEERMF_HEALTH_PORT: "7442"
-
 x-block: &block
   <<: *service
   command: [grid-block, /state/invitation, /state/ratings.csv, --state, /state, --factors, /state/factors.npz]
-  environment:
-    <<: *health
-    # The image is read-only, and the compiled loops should outlive a restart.
-    NUMBA_CACHE_DIR: /state/compiled
   restart: on-failure
   depends_on: &after-setup
     setup:
@@ -58,7 +50,6 @@ services:
   bootstrap:
     <<: *service
     command: [bootstrap, /state/invitation]
-    environment: *health
     restart: on-failure
     depends_on: *after-setup
     volumes: ["bootstrap:/state"]
