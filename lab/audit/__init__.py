@@ -1,0 +1,1 @@
+"""What members can learn of each other, measured on simulated swarms."""
