@@ -6,6 +6,8 @@ import numpy as np
 
 from peermf.learning.history import Floats, History
 
+DENSE = 0.12
+
 
 class Loss(ABC):
     regulariser: float = 1.0
@@ -30,6 +32,10 @@ class Loss(ABC):
     """The bound on p after the first cycle, over the size that factors balanced with Q's would have."""
     newton_steps: int = 5
 
+    def suited_to(self, overlap: float) -> "Loss":
+        """This loss for a swarm in which `overlap` of the members share a typical rated item."""
+        return self
+
     @abstractmethod
     def value(self, scores: Floats, history: History) -> float: ...
 
@@ -41,15 +47,20 @@ class Loss(ABC):
 class WeightedSquares(Loss):
     """WMF: half the sum over all items of (1 + alpha r) (x - score)^2, where x is 1 for a like."""
 
-    alpha = 3.0
     regulariser = 12.0
-    bound = 2.4
     base_curvature = 1.0
-    curvature_bound = alpha
     caution = 1.3
     boost = 1.1
-    self_influence = 1.33
     newton_steps = 1
+
+    def __init__(self, alpha: float = 3.0) -> None:
+        self.alpha = self.curvature_bound = alpha
+        self.bound = 0.8 * alpha
+        self.self_influence = (1 + alpha) / 3
+
+    def suited_to(self, overlap: float) -> Loss:
+        """The rarer ratings are, the more each must weigh against all the zeros."""
+        return WeightedSquares(min(max(3 * (DENSE / max(overlap, 1e-6)) ** 0.8, 3.0), 8.0))
 
     def value(self, scores: Floats, history: History) -> float:
         slopes, curvature = self.derivatives(scores, history)
@@ -68,13 +79,13 @@ class PairwiseRanking(Loss):
     """BPR: over liked items i, the sum of the mean over other items j of log(1 + exp(score j - score i))."""
 
     regulariser = 1.0
-    bound = 0.3
+    bound = 0.15
     caution = 8.0
     boost = 1.5
     boosted_steps = 4
-    first_clip = 0.6
+    first_clip = 1.0
     curvature_bound = 0.15
-    score_scale = 5.0
+    score_scale = 20.0
     self_influence = 0.3
 
     # The other items' scores are interpolated on this many knots, which turns likes x items into a sum.

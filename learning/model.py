@@ -12,7 +12,7 @@ from peermf.learning.losses import Loss
 Doubles = NDArray[np.float64]
 
 # Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
-SELF_INFLUENCE = 0.6
+SELF_INFLUENCE = 0.45
 WHITENING = 0.5
 EVEN_ROW = 0.1
 # A factor shaped by fewer members than this would describe them one by one.
@@ -30,7 +30,7 @@ class Model:
     trust: Floats
     """By item: the part of the estimate that stands out from noise. `factors` has been multiplied by it."""
     curvature: Floats
-    """By item: the swarm's summed curvature, which grows with the number of raters."""
+    """By item: the swarm's summed curvature in units of its bound, which is about the number of raters."""
     maturity: float = 0.0
     """How many full steps' worth has been learned."""
     variance: float = 0.0
@@ -41,6 +41,8 @@ class Model:
     """One member's pull towards the swarm's mean Q."""
     user_weight: float = 1.0
     """How far the mean user is scaled down to fit the bounds. Sums are divided by it."""
+    overlap: float = 1.0
+    """The fraction of members who share a typical rated item."""
     members: float = 0.0
 
     @property
@@ -107,7 +109,7 @@ def whitener(model: Model, loss: Loss) -> Doubles:
 
 def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:
     """Newton's method on p. One step is exact for a quadratic loss."""
-    factors = model.factors
+    factors, loss = model.factors, loss.suited_to(model.overlap)
     rank, items = factors.shape
     vector = np.zeros(rank, np.float32)
     if len(history.items) == 0:
@@ -115,7 +117,7 @@ def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = F
     ridge = loss.regulariser * np.eye(rank)
     base = loss.base_curvature * model.gram
     if to_share and model.maturity > 0 and loss.base_curvature > 0:
-        weight = SELF_INFLUENCE * loss.curvature_bound * len(history.items)
+        weight = SELF_INFLUENCE * loss.self_influence * loss.curvature_bound * len(history.items)
         ridge = ridge + weight * np.linalg.inv(base + ridge)
     for step in range(loss.newton_steps):
         slopes, curvature = loss.derivatives(
@@ -130,5 +132,7 @@ def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = F
 
 def explained(model: Model, loss: Loss, history: History, vector: Floats) -> float:
     """How far the fitted p lowers the loss, to second order: near zero under a meaningless Q."""
-    slopes, _ = loss.derivatives(np.zeros(model.factors.shape[1], np.float32), history)
+    slopes, _ = loss.suited_to(model.overlap).derivatives(
+        np.zeros(model.factors.shape[1], np.float32), history
+    )
     return float(vector @ (model.factors @ slopes)) / 2

@@ -69,6 +69,7 @@ def _room(bound: float, norm: float) -> float:
 
 def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Contribution:
     """Within `bounds` whatever the model is, so a forged one cannot make a history louder."""
+    loss = loss.suited_to(model.overlap)
     vector = fit_vector(model, loss, history, to_share=True)
     slopes, curvature = loss.derivatives(vector @ model.factors, history)
     slopes = np.clip(slopes / np.float32(loss.bound), -1, 1)
@@ -98,7 +99,7 @@ def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Co
 
 def anchor(model: Model, loss: Loss) -> Floats:
     """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
-    scale = model.stiffness * model.user_weight / (loss.bound * model.clip)
+    scale = model.stiffness * model.user_weight / (loss.suited_to(model.overlap).bound * model.clip)
     return (scale * whitener(model, loss)).astype(np.float32) @ model.factors
 
 
@@ -112,6 +113,10 @@ class Sums(NamedTuple):
     noise: float
     members: float
 
+    @property
+    def curvature_noise(self) -> float:
+        return self.noise / CURVATURE_UNIT
+
 
 def read_sums(pool: Floats, weight: float, members: float, model: Model, loss: Loss) -> Sums:
     rank, items = model.factors.shape
@@ -119,7 +124,7 @@ def read_sums(pool: Floats, weight: float, members: float, model: Model, loss: L
     moment = totals[:rank, items : items + rank].astype(float)
     return Sums(
         totals[:rank, :items] - np.float32(members) * anchor(model, loss),
-        totals[rank, :items] * np.float32(loss.curvature_bound / CURVATURE_UNIT),
+        totals[rank, :items] / np.float32(CURVATURE_UNIT),
         (moment + moment.T) / (2 * MOMENT_UNIT),
         float(np.clip(totals[rank, items : items + rank].sum() / rank**0.5 / members, 0.1, 1)),
         float(np.sqrt(np.mean(np.square(canaries(totals), dtype=float)))),

@@ -35,6 +35,7 @@ class ModelPart(Message):
     variance: Size
     clip: float = Field(ge=1e-6, le=limits.MAX_MAGNITUDE)
     stiffness: float = Field(ge=0, le=limits.MAX_MAGNITUDE)
+    overlap: float = Field(ge=0, le=1)
     user_weight: float = Field(ge=0.1, le=1)
     members: float = Field(ge=0, le=limits.MAX_MEMBERS)
 

@@ -286,8 +286,11 @@ class PooledCore(Core):
         return codec.encode(snapshot)
 
     def restore(self, snapshot: bytes) -> None:
-        stored = codec.decode(Snapshot, snapshot)
-        model = unpack_model(stored.model, self.settings.rank).grown(self.items)
+        try:
+            stored = codec.decode(Snapshot, snapshot)
+            model = unpack_model(stored.model, self.settings.rank).grown(self.items)
+        except Refusal as refusal:
+            raise UserError(f"the stored model is damaged or from a later peermf: {refusal.detail}") from None
         self.holding = Holding(model, self.loss, stored.standing.cycle, stored.standing.line)
         self.contributor.contributions = stored.contributions
         self.contributor.looks = Looks(stored.looks)

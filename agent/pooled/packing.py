@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from peermf.learning.denoise import LEAST_TRUST
 from peermf.learning.model import Model
-from peermf.learning.step import LEAST_TRUST
 from peermf.protocol.codec import Message, pack_floats, unpack_floats
 from peermf.protocol.pooled import ModelPart, Standing
 
@@ -32,6 +32,7 @@ def pack_model(model: Model) -> ModelPart:
         clip=model.clip,
         stiffness=model.stiffness,
         user_weight=model.user_weight,
+        overlap=model.overlap,
         members=model.members,
     )
 
