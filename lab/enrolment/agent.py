@@ -45,7 +45,7 @@ class EnrolledAgent:
     async def run(self) -> None:
         """Until SIGINT or SIGTERM."""
         stop = until_signalled()
-        while not await self._attempt(self._take_seat, "waiting for a seat"):
+        while not await self._attempt(self.take_seat, "waiting for a seat"):
             if (await asyncio.wait([stop], timeout=REPORT_SECONDS))[0]:
                 return
         async with self._daemon.running():
@@ -70,7 +70,7 @@ class EnrolledAgent:
         self._failure = None
         return True
 
-    def _take_seat(self) -> None:
+    def take_seat(self) -> None:
         if has_member(self._folder) and not self._key_file.exists():
             return
         with self._folder.locked():

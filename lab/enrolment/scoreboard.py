@@ -11,6 +11,7 @@ from peermf.lab.enrolment.messages import REPORT_SECONDS, Progress, Report
 from peermf.lab.enrolment.seats import Population
 from peermf.lab.metrics import LIST_LENGTH, Ranking, accuracy
 from peermf.learning.history import Indices
+from peermf.learning.ranking import top_items
 from peermf.node.metrics import Measure
 
 FORGOTTEN_AFTER_SECONDS = 6 * REPORT_SECONDS
@@ -26,8 +27,8 @@ def precision_of(population: Population, lists: dict[int, list[str]]) -> float |
 def popularity_precision(population: Population, users: list[int]) -> float | None:
     """What these users would get from the items most common among themselves."""
     seen = [population.split.histories[user].items for user in users]
-    ranked = np.argsort(-np.bincount(np.concatenate(seen), minlength=LIST_LENGTH), kind="stable")
-    heads = (np.setdiff1d(ranked[: len(own) + LIST_LENGTH], own, assume_unique=True) for own in seen)
+    counts = np.bincount(np.concatenate(seen), minlength=population.split.items).astype(np.float32)
+    heads = (top_items(counts, own, LIST_LENGTH) for own in seen)
     return _precision(population, dict(zip(users, heads, strict=True)))
 
 

@@ -1,10 +1,12 @@
 """Test hosts on a switch of their own. Nothing is added to the machine's network, and no route leads out."""
 
+import ctypes
 import os
 import shutil
 import subprocess
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +70,9 @@ class Network:
     def move(self, hosts, side):
         """Packets between the two sides vanish, as they do when a link fails."""
         _batch(self._switch, *(f"link set port{host} master side{side}" for host in hosts))
+
+
+def enter(namespace):
+    """Moves the calling thread, and what it starts."""
+    with Path("/run/netns", namespace).open() as handle:
+        assert ctypes.CDLL(None).setns(handle.fileno(), 0) == 0

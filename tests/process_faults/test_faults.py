@@ -1,0 +1,189 @@
+"""Each kind of fault with a process for each agent. `make test-slow` prints the figures.
+
+Clean runs of so small a swarm differ by about a tenth, so the bound on precision is wider than the
+simulator's. Popularity gets under a fifth of a clean run's precision.
+"""
+
+import os
+import signal
+import time
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+import pytest
+
+from peermf.lab.soak.daemons import BOOTSTRAP
+from support.faulty_swarm import AGENTS, FaultySwarm, SwarmOnHosts, lose_messages, misbehave
+from support.namespaces import Network
+
+pytestmark = pytest.mark.slow
+
+ENOUGH = 0.8
+EVERYONE = range(AGENTS)
+ROUNDS_DOWN = 20
+
+
+class Clean(NamedTuple):
+    snapshots: list[bytes]
+    precisions: list[float]
+
+    def compare(self, swarm, among=EVERYONE):
+        """Precision over that of the same agents after the clean run."""
+        return swarm.precision(among) * len(among) / sum(self.precisions[agent] for agent in among)
+
+    def watch(self, swarm, among, rounds=100, each_second=lambda: None):
+        first, ratios = swarm.cycle(among), []
+        for _ in range(rounds // 20):
+            swarm.run(20, each_second)
+            ratios.append(self.compare(swarm, among))
+        return {"lowest": min(ratios), "cycles": swarm.cycle(among) - first}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    with FaultySwarm(tmp_path_factory.mktemp("clean")) as swarm:
+        swarm.start_all()
+        swarm.run(200)
+        precision = swarm.precision(EVERYONE)
+        print(f"clean: precision {precision:.3f}, cycle {swarm.cycle(EVERYONE)}")
+        assert precision > 0.2
+        return Clean(swarm.snapshots(), [swarm.precision([agent]) for agent in EVERYONE])
+
+
+@pytest.fixture
+def fresh(tmp_path, clean):
+    with FaultySwarm(tmp_path) as swarm:
+        yield swarm
+
+
+@pytest.fixture
+def trained(tmp_path, clean):
+    with FaultySwarm(tmp_path, snapshots=clean.snapshots) as swarm:
+        yield swarm
+
+
+def check(swarm, **measures):
+    print(", ".join(f"{name} {value:.3g}" for name, value in measures.items()))
+    assert measures.get("lowest", measures.get("precision")) >= ENOUGH
+    assert measures.get("cycles", 1) >= 1
+    assert swarm.errors_logged() == 0
+
+
+class Crashes:
+    def __init__(self, swarm, chance):
+        self.count = 0
+        self._swarm, self._chance, self._random = swarm, chance, Random(0)
+        self._last, self._back_at = 0.0, {}
+
+    def __call__(self):
+        now = self._swarm.rounds
+        due = [agent for agent, back_at in self._back_at.items() if back_at <= now]
+        up = [agent for agent in EVERYONE if agent not in self._back_at]
+        victims = [agent for agent in up if self._random.random() < self._chance * (now - self._last)]
+        self._swarm.kill(victims)
+        self._swarm.start(due)
+        self._back_at = {agent: at for agent, at in self._back_at.items() if at > now}
+        self._back_at |= dict.fromkeys(victims, now + ROUNDS_DOWN)
+        self._last, self.count = now, self.count + len(victims)
+
+
+def test_lost_delayed_and_repeated_messages(fresh, clean):
+    fresh.preparations = dict.fromkeys(EVERYONE, lose_messages)
+    fresh.start_all()
+    fresh.run(200)
+    check(fresh, precision=clean.compare(fresh))
+
+
+@pytest.mark.parametrize("chance, rounds", [(0.001, 400), (0.01, 800)])
+def test_crashes_from_the_start(fresh, clean, chance, rounds):
+    fresh.start_all()
+    fresh.run(rounds, crashes := Crashes(fresh, chance))
+    check(fresh, precision=clean.compare(fresh), crashes=crashes.count)
+    assert crashes.count > chance * rounds * AGENTS / 3
+
+
+def test_crashes_once_trained(trained, clean):
+    trained.start_all()
+    check(trained, **clean.watch(trained, EVERYONE, each_second=Crashes(trained, 0.01)))
+
+
+@pytest.mark.parametrize("cleanly", [False, True], ids=["vanish", "leave"])
+def test_half_go_at_once(trained, clean, cleanly):
+    trained.start_all()
+    trained.run(5)
+    if cleanly:
+        leaving = [trained.processes.pop(agent) for agent in EVERYONE[1::2]]
+        for process in leaving:
+            process.terminate()
+        assert {process.wait() for process in leaving} == {0}
+    else:
+        trained.kill(EVERYONE[1::2])
+    check(trained, **clean.watch(trained, EVERYONE[::2]))
+
+
+def test_a_split_network_heals(tmp_path, clean):
+    def agreement():
+        """The fraction of agents whose model someone in the other half holds too."""
+        models = swarm.saved_models()
+        return sum(model in models[1 - agent % 2 :: 2] for agent, model in enumerate(models)) / AGENTS
+
+    with Network() as network, SwarmOnHosts(tmp_path, network, clean.snapshots) as swarm:
+        half = [swarm.hosts[agent] for agent in EVERYONE[::2]]
+        swarm.start_all()
+        swarm.run(5)
+        network.move(half, side=1)
+        swarm.run(200)
+        apart = clean.compare(swarm)
+        assert agreement() < 0.1
+        network.move(half, side=0)
+        healed_at = swarm.rounds
+        while agreement() < 0.9 and swarm.rounds < healed_at + 100:
+            swarm.run(1)
+        took, agreed = swarm.rounds - healed_at, agreement()
+        check(swarm, apart=apart, precision=clean.compare(swarm), rounds_to_one_model=took)
+        assert took <= 100, agreed
+
+
+def test_most_can_only_dial_out(fresh, clean):
+    fresh.start([BOOTSTRAP, *EVERYONE[::5]])
+    fresh.start([agent for agent in EVERYONE if agent % 5], "--dial-out-only")
+    # The sample must not be the few that everyone calls.
+    fresh.everyone = [*EVERYONE[1::5], *EVERYONE[2::5], *EVERYONE[3::5], *EVERYONE[4::5], *EVERYONE[::5]]
+    fresh.run(300)
+    check(fresh, precision=clean.compare(fresh))
+
+
+def test_the_bootstrap_service_dies_and_restarts_empty(fresh, clean):
+    *founders, through_member, through_service = EVERYONE
+    fresh.start([BOOTSTRAP, *founders])
+    fresh.run(5)
+    fresh.kill([BOOTSTRAP])
+    fresh.run(150)
+    fresh.start([through_member], f"--join={fresh.ask(7, 'status')['address']}")
+    fresh.wait_until(lambda: fresh.cycle([through_member]) >= fresh.cycle(founders[:3]), 120)
+    fresh.start([BOOTSTRAP, through_service])
+    fresh.wait_until(lambda: fresh.cycle([through_service]) >= fresh.cycle(founders[:3]), 240)
+    check(fresh, precision=clean.compare(fresh), cycles=fresh.cycle([through_member, through_service]))
+
+
+@pytest.mark.parametrize("kind", ["random-model", "later-cycle", "noise", "reversed"])
+def test_bad_members(trained, clean, kind):
+    trained.preparations = dict.fromkeys(EVERYONE[1::20], partial(misbehave, kind))
+    trained.start_all()
+    check(trained, **clean.watch(trained, [agent for agent in EVERYONE if agent not in trained.preparations]))
+
+
+def test_an_agent_catches_up_after_sleeping_through_100_cycles(tmp_path):
+    with FaultySwarm(tmp_path, agents=14, interval=0.05) as swarm:
+        sleeper, others = 13, range(3)
+        swarm.start_all()
+        swarm.wait_until(lambda: swarm.cycle([sleeper]) >= 1, 120)
+        os.kill(swarm.processes[sleeper].pid, signal.SIGSTOP)
+        wake = swarm.cycle(others) + 101
+        swarm.wait_until(lambda: swarm.cycle(others) >= wake, 1800, pause=2)
+        os.kill(swarm.processes[sleeper].pid, signal.SIGCONT)
+        woke = time.monotonic()
+        swarm.wait_until(lambda: swarm.cycle([sleeper]) >= wake, 120)
+        print(f"seconds to catch up {time.monotonic() - woke:.1f}")
+        assert swarm.errors_logged() == 0
