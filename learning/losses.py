@@ -6,7 +6,8 @@ import numpy as np
 
 from peermf.learning.history import Floats, History
 
-DENSE = 0.12
+# Down to this overlap between members' histories, WMF's least confidence is best.
+DENSE = 0.08
 
 
 class Loss(ABC):
@@ -47,7 +48,6 @@ class Loss(ABC):
 class WeightedSquares(Loss):
     """WMF: half the sum over all items of (1 + alpha r) (x - score)^2, where x is 1 for a like."""
 
-    regulariser = 12.0
     base_curvature = 1.0
     caution = 1.3
     boost = 1.1
@@ -55,6 +55,7 @@ class WeightedSquares(Loss):
 
     def __init__(self, alpha: float = 3.0) -> None:
         self.alpha = self.curvature_bound = alpha
+        self.regulariser = 3 * (1 + alpha)
         self.bound = 0.8 * alpha
         self.self_influence = (1 + alpha) / 3
 

@@ -75,6 +75,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
         maturity=model.maturity + 1 - kept,
         variance=variance,
         user_weight=user_weight,
+        overlap=model.overlap,
     )
     users_moment = (basis * values) @ basis.T + moment_unit * sums.noise / (MOMENT_UNIT * rank)
     scaled = with_scales(stepped, users_moment, CLIP_OVER_TYPICAL, sums.members, loss)

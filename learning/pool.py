@@ -99,7 +99,8 @@ def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Co
 
 def anchor(model: Model, loss: Loss) -> Floats:
     """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
-    scale = model.stiffness * model.user_weight / (loss.suited_to(model.overlap).bound * model.clip)
+    loss = loss.suited_to(model.overlap)
+    scale = model.stiffness * model.user_weight / (loss.bound * model.clip)
     return (scale * whitener(model, loss)).astype(np.float32) @ model.factors
 
 
