@@ -20,8 +20,9 @@ THIN_COMPANY = 6
 
 @cache
 def _quantiles() -> Floats:
-    normal, count = NormalDist(), 1 << 16
-    return np.fromiter((normal.inv_cdf((i + 0.5) / count) for i in range(count)), np.float32, count)
+    half = 1 << 15
+    lower = np.fromiter(map(NormalDist().inv_cdf, ((np.arange(half) + 0.5) / (2 * half)).data), np.float32)
+    return np.concatenate((lower, -lower[::-1]))
 
 
 class NoiseStream:
@@ -35,9 +36,10 @@ class NoiseStream:
         return self._cipher.update(bytes(count))
 
     def normal(self, shape: tuple[int, int], deviation: float) -> Floats:
-        noise = _quantiles().take(np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2"), mode="wrap")
-        noise *= np.float32(deviation)
-        return noise.reshape(shape)
+        picks = np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2").astype(np.intp).reshape(shape)
+        # Scaling the table draws it into the cache in order, where random reads would each miss.
+        noise: Floats = (_quantiles() * np.float32(deviation)).take(picks, mode="wrap")
+        return noise
 
 
 def mask_growth(contributions: int) -> float:
