@@ -1,9 +1,7 @@
 """A member's daemon: the networked agent, its state folder, and the local API."""
 
 import asyncio
-import ctypes
 import shutil
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,7 +15,7 @@ from peermf.agent.network import NetworkedAgent
 from peermf.agent.network_core import load_core
 from peermf.agent.store.folder import ApiAddress, StateFolder
 from peermf.agent.store.membership import join, member_of
-from peermf.node import logs
+from peermf.node import heap, logs
 from peermf.node.description import Swarm
 from peermf.node.invitation import Invitation
 from peermf.node.saved_swarm import newest_swarm
@@ -99,7 +97,6 @@ async def _keep_up(library: Library, agent: NetworkedAgent) -> None:
 
 async def _give_memory_back() -> None:
     """glibc would keep for ever what reading the catalogue or finishing a cycle once needed."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-    while trim is not None:
-        await asyncio.to_thread(trim, 0)
+    while True:
+        await asyncio.to_thread(heap.release_freed_memory)
         await asyncio.sleep(TRIM_SECONDS)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from operator import methodcaller
 from typing import Any, TypeVar
 
 from peermf.agent.core import Core
@@ -147,22 +148,23 @@ class NetworkedAgent(Member):
         return not self._capped()
 
     async def _turn(self) -> None:
-        await self.tend()
+        self.tend()
         now = time.monotonic()
         self._shunned_until = {peer_id: end for peer_id, end in self._shunned_until.items() if end > now}
-        neighbours = [
-            contact for contact in self.neighbours.contacts if contact.id not in self._shunned_until
-        ]
-        wanted = await self.with_core(
-            lambda core: {contact.id for contact in neighbours if core.wants(contact.id)}
-        )
+        passed_over = set(self._shunned_until)
         for _ in range(PARTNERS_TRIED_PER_TURN):
-            contact, began = self.neighbours.pick(wanted.__contains__), time.monotonic()
+            contact, began = await self._pick(passed_over), time.monotonic()
             if contact is None or await self._call(contact):
                 return
-            wanted.discard(contact.id)
             # A peer that answers greetings but stalls exchanges can waste only a small part of our time.
             self._shunned_until[contact.id] = began + SHUN_FACTOR * (time.monotonic() - began)
+
+    async def _pick(self, passed_over: set[str]) -> Contact | None:
+        while contact := self.neighbours.pick(lambda peer_id: peer_id not in passed_over):
+            passed_over.add(contact.id)
+            if await self.with_core(methodcaller("wants", contact.id)) and contact.id in self._peers:
+                return contact
+        return None
 
     async def _call(self, contact: Contact) -> bool:
         """Whether the exchange was completed."""
@@ -217,7 +219,8 @@ class NetworkedAgent(Member):
             self.neighbours.met(peer.id)
             self._answered_at = time.monotonic()
             self._pace.called(self._answered_at)
-        if was_resting and not self.learning.resting:
+        # Moving the next turn's timer now spares the process a wake-up in which it would only do that.
+        if completed or (was_resting and not self.learning.resting):
             self._wake()
         return reply
 

@@ -74,9 +74,11 @@ class CoreRunner:
                 if core.must_save:
                     self._take_snapshot(core)
 
-        await self._flush_or_refuse()
+        if self._snapshot is not self._saved:
+            await self._flush_or_refuse()
         result = await self.run(step_and_snapshot)
-        await self._flush_or_refuse()
+        if self._snapshot is not self._saved:
+            await self._flush_or_refuse()
         return result
 
     async def save(self, *, if_changed: bool = False) -> None:
@@ -122,8 +124,7 @@ class CoreRunner:
             self._saved, self.save_failure = snapshot, None
 
     async def _flush_or_refuse(self) -> None:
-        if self._snapshot is not self._saved:
-            try:
-                await self._flush()
-            except (UserError, OSError):
-                raise Refusal("busy", "this member cannot save its state") from None
+        try:
+            await self._flush()
+        except (UserError, OSError):
+            raise Refusal("busy", "this member cannot save its state") from None

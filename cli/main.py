@@ -12,7 +12,9 @@ from pydantic import ValidationError
 
 from peermf.cli import commands
 from peermf.data.errors import DataError
+from peermf.node import heap
 from peermf.protocol.errors import UserError
+from peermf.protocol.wording import plain
 
 
 def build_app() -> typer.Typer:
@@ -34,10 +36,10 @@ def main() -> None:
     # Imports make many objects and no garbage, so frequent collections, and the one at exit, are waste.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    heap.reuse_freed_memory()
     try:
         build_app()(prog_name="peermf")
     except ValidationError as error:
-        first = error.errors()[0]
-        sys.exit(f"error: {'.'.join(map(str, first['loc'])) or 'settings'}: {first['msg']}")
+        sys.exit(f"error: {plain(error)}")
     except (UserError, DataError, OSError) as error:
         sys.exit(f"error: {error}")

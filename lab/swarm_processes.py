@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
-from peermf.node import service
+from peermf.node import heap, service
 from peermf.protocol.errors import UserError
 
 
@@ -87,6 +87,8 @@ def _work(pipe: Connection, build: Callable[..., object], arguments: tuple[objec
     threading.Thread(target=_die_with_launcher, daemon=True).start()
     gc.freeze()  # or collections would touch, and so copy, every page shared with the other children
     threadpool_limits(1)
+    heap.reuse_freed_memory()
+    gc.set_threshold(20_000)
     logging.basicConfig(level=logging.ERROR, handlers=[_FatalErrors()], force=True)
     service.run(_obey(pipe, build, arguments))
 

@@ -59,7 +59,7 @@ class _TimedAgent(NetworkedAgent):
         core.kept_reply_bytes = 0  # loopback loses nothing, so the few that an agent insists on are enough
         super().__init__(invitation, core, settings)
         self._tally = tally
-        self._counts = tally.rows
+        self._counts = [row.data for row in tally.rows]  # quicker than numpy for single numbers
         self._worker = worker
         self.released = False
 
@@ -72,20 +72,20 @@ class _TimedAgent(NetworkedAgent):
             super().fill_places()
 
     def _may_dial(self) -> bool:
-        begun, failed, completed, _ = self._counts.sum(axis=1).tolist()
+        begun, failed, completed = (sum(self._counts[row]) for row in (BEGUN, FAILED, COMPLETED))
         return bool(
             begun - failed < self._tally.wanted and begun - failed - completed < self._tally.most_open
         )
 
     async def _call(self, contact: Contact) -> bool:
-        counts, began = self._counts[:, self._worker], time.perf_counter()
-        counts[BEGUN] += 1
+        counts, worker, began = self._counts, self._worker, time.perf_counter()
+        counts[BEGUN][worker] += 1
         completed = False
         try:
             completed = await super()._call(contact)
         finally:
-            counts[SECONDS] += completed * (time.perf_counter() - began)
-            counts[COMPLETED if completed else FAILED] += 1
+            counts[SECONDS][worker] += completed * (time.perf_counter() - began)
+            counts[COMPLETED if completed else FAILED][worker] += 1
         return completed
 
 

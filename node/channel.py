@@ -106,12 +106,12 @@ class Channel:
         listener = listener or bind(host, port or 0)
         self.port = listener.getsockname()[1]
         self._server = Server(self._admit, lambda: self._stamp_text, self.traffic, self.patience)
-        await self._server.listen(listener, self._server_context)
+        self._server.listen(listener, self._server_context)
 
     async def close(self) -> None:
         if self._server:
             await self._server.close()
-        await self._client.close()
+        self._client.close()
 
     def _use(self, swarm: Swarm) -> None:
         self.swarm = swarm

@@ -1,25 +1,23 @@
-"""The dialling end: one kept connection for each contact."""
+"""The dialling end: kept connections for each contact."""
 
 import asyncio
+import socket
 import ssl
 from collections.abc import Callable
 from typing import NamedTuple
 
-import aiohttp
-from aiohttp.connector import Connection
-from aiohttp.tracing import Trace
-from yarl import URL
+from aiohttp import ClientError, EofStream
+from aiohttp.http import HttpProcessingError
 
-from peermf.node.identity import host_name
+from peermf.node.connection import Connection
 from peermf.node.neighbours import Contact
-from peermf.node.tls import remote_peer
 from peermf.node.traffic import Traffic
-from peermf.node.wire import CONTENT_TYPE, STAMP_HEADER, outgoing, read_body, transfer_seconds
+from peermf.node.wire import STAMP_HEADER, read_body, transfer_seconds
 from peermf.protocol.membership import MAX_GREETING_BYTES
 from peermf.protocol.peer import Peer
 
 MAX_LINKS = 64
-IDLE_SECONDS = 600.0
+CONNECTIONS_PER_LINK = 2
 
 
 class Silence(Exception):
@@ -38,43 +36,33 @@ class Response(NamedTuple):
     body: bytes
 
 
-class _Link(aiohttp.TCPConnector):
-    """Connects to one contact, and reads its certificate before anything is sent."""
+class _Link:
+    """The connections to one contact."""
 
-    def __init__(self, context: ssl.SSLContext, traffic: Traffic, welcome: Callable[[Peer], bool]) -> None:
-        super().__init__(ssl=context, keepalive_timeout=IDLE_SECONDS, limit=2)
-        self.peer = Peer("", 0)
-        self.host = ""
+    def __init__(self) -> None:
         self.users = 0
-        self.connections_given = 0
-        self._traffic = traffic
-        self._welcome = welcome
-        self._last_transport: object = None
-        self.session = aiohttp.ClientSession(
-            connector=self,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
-        )
+        self.places = asyncio.Semaphore(CONNECTIONS_PER_LINK)
+        self._idle: list[Connection] = []
+        self._closed = False
 
-    async def connect(
-        self,
-        req: aiohttp.ClientRequest,
-        traces: list[Trace],
-        timeout: aiohttp.ClientTimeout,  # noqa: ASYNC109
-    ) -> Connection:
-        connection = await super().connect(req, traces, timeout)
-        transport = connection.transport
-        if transport is not None and transport is not self._last_transport:
-            self._last_transport = transport
-            self._traffic.count_handshake()
-            self.peer, self.host = remote_peer(transport), transport.get_extra_info("peername")[0]
-        if transport is None or not self._welcome(self.peer):
-            connection.close()
-            raise Silence("the node there hung up or has been revoked", delivered=False)
-        self.connections_given += 1
-        return connection
+    def take(self) -> Connection | None:
+        while self._idle:
+            connection = self._idle.pop()
+            if connection.reusable:
+                return connection
+            connection.abort()
+        return None
+
+    def give_back(self, connection: Connection) -> None:
+        if connection.reusable and not self._closed:
+            self._idle.append(connection)
+        else:
+            connection.abort()
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().abort()
 
 
 class Client:
@@ -84,58 +72,74 @@ class Client:
         self._welcome = welcome
         self._links: dict[Contact, _Link] = {}
 
+    def __len__(self) -> int:
+        return len(self._links)
+
     async def post(
         self, contact: Contact, route: str, stamp: str, body: bytes, limit: int, patience: float
     ) -> Response:
         """One attempt. Raises `Silence`, or `Refusal` if the reply is longer than `limit`."""
-        link = self._links.pop(contact, None) or _Link(self._context, self._traffic, self._welcome)
+        link = self._links.pop(contact, None) or _Link()
         self._links[contact] = link  # least recently used first
         link.users += 1
-        given = link.connections_given
+        connection = None
         try:
-            async with asyncio.timeout(patience + transfer_seconds(len(body))) as deadline:
-                async with link.session.post(
-                    URL(f"https://{contact.address}/{route}"),
-                    data=outgoing(body),
-                    headers={STAMP_HEADER: stamp, "Content-Type": CONTENT_TYPE},
-                    server_hostname=host_name(contact.id),
-                    allow_redirects=False,
-                ) as response:
-                    accepted = response.status == 200
-                    limit = limit if accepted else MAX_GREETING_BYTES
-                    if not response.content.is_eof():
-                        allowed = patience + transfer_seconds(min(response.content_length or limit, limit))
-                        deadline.reschedule(asyncio.get_running_loop().time() + allowed)
-                    reply = await read_body(response.content, limit)
+            async with asyncio.timeout(patience + transfer_seconds(len(body))) as deadline, link.places:
+                connection = await self._connect(contact, link)
+                self._traffic.count(sent=len(body))
+                head, stream = await connection.post(route, stamp, body)
+                accepted = head.code == 200
+                limit = limit if accepted else MAX_GREETING_BYTES
+                if not stream.is_eof():
+                    size = min(int(head.headers.get("Content-Length", limit)), limit)
+                    deadline.reschedule(asyncio.get_running_loop().time() + patience + transfer_seconds(size))
+                reply = await read_body(stream, limit)
             self._traffic.count(received=len(reply))
-            return Response(link.peer, link.host, accepted, response.headers.get(STAMP_HEADER, ""), reply)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise Silence(_cause(error), delivered=link.connections_given > given) from None
+            return Response(
+                connection.peer, connection.host, accepted, head.headers.get(STAMP_HEADER, ""), reply
+            )
+        except (ClientError, EofStream, HttpProcessingError, OSError) as error:
+            delivered = connection is not None
+            raise Silence(_cause(error, delivered), delivered) from None
         finally:
             link.users -= 1
-            if link.connections_given > given:
-                self._traffic.count(sent=len(body))
+            if connection is not None:
+                link.give_back(connection)
             if len(self._links) > MAX_LINKS:
-                await self.hang_up(set(list(self._links)[:-MAX_LINKS]).__contains__)
+                self.hang_up(set(list(self._links)[:-MAX_LINKS]).__contains__)
 
-    async def hang_up(self, unwanted: Callable[[Contact], bool]) -> None:
+    def hang_up(self, unwanted: Callable[[Contact], bool]) -> None:
         """Closes the links to unwanted contacts, except those in use."""
-        idle = [contact for contact, link in self._links.items() if not link.users and unwanted(contact)]
-        for link in [self._links.pop(contact) for contact in idle]:
-            await link.session.close()
+        for contact in [
+            contact for contact, link in self._links.items() if not link.users and unwanted(contact)
+        ]:
+            self._links.pop(contact).close()
 
-    async def close(self) -> None:
+    def close(self) -> None:
         while self._links:
-            await self._links.popitem()[1].session.close()
+            self._links.popitem()[1].close()
+
+    async def _connect(self, contact: Contact, link: _Link) -> Connection:
+        """The certificate is read before anything is sent."""
+        connection = link.take()
+        if connection is None:
+            connection = await Connection.open(contact, self._context)
+            self._traffic.count_handshake()
+        if not self._welcome(connection.peer):
+            connection.abort()
+            raise Silence("the node there has been revoked", delivered=False)
+        return connection
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+def _cause(error: Exception, connected: bool) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if connected:
+        return "the connection broke"
+    if isinstance(error, ssl.SSLCertVerificationError):
         return "its certificate is from another swarm, or another member's"
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
+    if isinstance(error, socket.gaierror):
         return "its name does not resolve"
-    if isinstance(error, aiohttp.ClientSSLError):
+    if isinstance(error, ssl.SSLError):
         return "it does not speak this swarm's TLS"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return "nothing accepts connections there"
-    return "it did not answer in time" if isinstance(error, TimeoutError) else "the connection broke"
+    return "nothing accepts connections there"

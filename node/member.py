@@ -69,10 +69,11 @@ class Member(Node):
     def fill_places(self) -> None:
         self._greet_all(self.neighbours.candidates())
 
-    async def tend(self) -> None:
+    def tend(self) -> None:
         """Once a turn: sends the greetings that are due, and hangs up on former neighbours."""
         self._greet_all(self.neighbours.greetings_due())
-        await self._client.hang_up(lambda contact: contact.id not in self.neighbours)
+        if len(self._client) > len(self.neighbours):
+            self._client.hang_up(lambda contact: contact.id not in self.neighbours)
 
     async def greetings_done(self) -> None:
         while self._greetings:
@@ -167,7 +168,7 @@ class Member(Node):
                 raise Refusal("malformed", "that node is not a member")
         except (Refusal, Silence):
             self.neighbours.failed(contact.id)
-            await self._release(contact)
+            self._release(contact)
         else:
             self.neighbours.greeted(contact, self._usable(welcome.contacts, reply.host)[:PASSED_ON])
             await self.met(reply.peer)
@@ -179,7 +180,7 @@ class Member(Node):
         except (Refusal, Silence) as error:
             return f"{entry.address}: {error}"
         finally:
-            await self._release(entry)
+            self._release(entry)
         contacts = self._usable(welcome.contacts, reply.host)
         if reply.peer.number != SERVICE:
             contacts.append(Contact(reply.peer.id, entry.address))

@@ -20,8 +20,8 @@ MAX_HEARD = 96
 MAX_DROPPED = 48
 PASSED_ON = 8
 FAILURES_TO_DROP = 3
-# A new neighbour costs a TLS handshake, which is worth several exchanges of CPU.
-EXCHANGES_PER_REPLACEMENT = 16
+# A new neighbour costs a TLS handshake, which is worth five to ten exchanges of CPU.
+EXCHANGES_PER_REPLACEMENT = 64
 TURNS_PER_RETRY = 4
 
 JITTER = 0.2
@@ -119,7 +119,7 @@ class Neighbours:
             due += [self._dropped[peer_id] for peer_id in self._back + chosen if peer_id in self._dropped]
         self._back.clear()
         self._retries_owed = 0
-        due = self._begin(due)
+        due = due and self._begin(due)
 
         stale = self._exchanges >= EXCHANGES_PER_REPLACEMENT
         if stale:
@@ -132,7 +132,8 @@ class Neighbours:
 
     def candidates(self, at_least: int = 0) -> list[Contact]:
         """Addresses to greet for the free places. A driver in a hurry may also call this between turns."""
-        wanted = max(self.size - len(self._working) - len(self._greeting & self._heard.keys()), at_least)
+        on_their_way = sum(map(self._heard.__contains__, self._greeting))
+        wanted = max(self.size - len(self._working) - on_their_way, at_least)
         if wanted <= 0:
             return []
         untried = [contact for contact, _ in self._heard.values() if contact.id not in self._greeting]
@@ -183,7 +184,9 @@ class Neighbours:
 
     def sample(self) -> list[Contact]:
         """What to pass on in a greeting or its answer: only addresses that work."""
-        sound = [contact for contact in self._working.values() if contact.id not in self._failures]
+        sound = self.contacts
+        if self._failures:
+            sound = [contact for contact in sound if contact.id not in self._failures]
         return self._random.sample(sound, min(PASSED_ON, len(sound)))
 
     def _begin(self, contacts: list[Contact]) -> list[Contact]:

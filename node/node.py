@@ -110,11 +110,11 @@ class Node(Channel):
         except (Silence, Refusal):
             return False
         finally:
-            await self._release(contact)
+            self._release(contact)
         return True
 
-    async def _release(self, contact: Contact) -> None:
-        await self._client.hang_up(contact.__eq__)
+    def _release(self, contact: Contact) -> None:
+        self._client.hang_up(contact.__eq__)
 
     async def _answer_ping(self, _caller: Caller, _body: bytes) -> bytes:
         return b""

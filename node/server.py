@@ -1,6 +1,7 @@
 """The listening end: routes from bytes to bytes, within bounds on connections, memory and time."""
 
 import asyncio
+import io
 import logging
 import socket
 import ssl
@@ -10,16 +11,17 @@ from typing import NamedTuple
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from peermf.node.client import IDLE_SECONDS
+from peermf.node import wire
+from peermf.node.listener import Listener
 from peermf.node.tls import remote_peer
 from peermf.node.traffic import Traffic
-from peermf.node.wire import CONTENT_TYPE, STAMP_HEADER, check_size, outgoing, read_body, transfer_seconds
+from peermf.node.wire import CONTENT_TYPE, STAMP_HEADER, check_size, read_body, transfer_seconds
 from peermf.protocol.codec import encode
 from peermf.protocol.errors import Reason, Refusal, UserError
 from peermf.protocol.membership import Refused
 from peermf.protocol.peer import Peer
 
-# With the client's 64 links this fits the smallest common limit of 256 descriptors.
+# With the client's 64 links and the listener's 32 handshakes this fits the smallest common limit of 256 descriptors.
 MAX_CONNECTIONS = 128
 MAX_CONNECTIONS_PER_PEER = 3
 # Bodies being read or handled. More requests than one peer can open always fit, however large the model.
@@ -74,12 +76,12 @@ class Server(web.Server):
             self._respond,
             access_log=None,
             logger=_http_logger,
-            keepalive_timeout=IDLE_SECONDS + 30,  # so that the dialling end closes first
+            keepalive_timeout=wire.IDLE_SECONDS + 30,  # so that the dialling end closes first
             lingering_time=1.0,  # long enough for a refusal to arrive before the hang-up
             auto_decompress=False,
-            max_headers=16,
-            max_line_size=1024,
-            max_field_size=1024,
+            max_headers=wire.MAX_HEADERS,
+            max_line_size=wire.MAX_HEADER_BYTES,
+            max_field_size=wire.MAX_HEADER_BYTES,
         )
         self._admit = admit
         self._stamp = stamp
@@ -87,21 +89,14 @@ class Server(web.Server):
         self._patience = patience
         self._callers: dict[web.RequestHandler, Caller] = {}  # least recently active first
         self._in_hand: dict[web.RequestHandler, int] = {}
-        self._listener: asyncio.AbstractServer | None = None
+        self._listener: Listener | None = None
 
-    async def listen(self, listener: socket.socket, context: ssl.SSLContext) -> None:
-        self._listener = await asyncio.get_running_loop().create_server(
-            self,
-            sock=listener,
-            ssl=context,
-            backlog=1024,
-            ssl_handshake_timeout=2 * self._patience(),
-            ssl_shutdown_timeout=1.0,
-        )
+    def listen(self, bound: socket.socket, context: ssl.SSLContext) -> None:
+        self._listener = Listener(bound, context, self, self._patience)
 
     async def close(self) -> None:
         if self._listener:
-            self._listener.close()
+            await self._listener.close()
         self.pre_shutdown()
         transports = [handler.transport for handler in self._callers]
         await self.shutdown(1.0)
@@ -137,7 +132,8 @@ class Server(web.Server):
             body = encode(Refused(reason=refusal.reason, detail=refusal.detail[:250]))
         self._traffic.count(sent=len(body))
         headers = {STAMP_HEADER: self._stamp(), "Content-Type": CONTENT_TYPE, "Server": "peermf"}
-        return _Reply(status=status, body=outgoing(body), headers=headers)
+        payload = body if len(body) <= wire.LARGEST_WRITE else io.BytesIO(body)
+        return _Reply(status=status, body=payload, headers=headers)
 
     async def _serve(self, request: web.BaseRequest) -> bytes:
         handler = request.protocol

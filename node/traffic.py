@@ -38,7 +38,8 @@ class Traffic:
         self.charge(HANDSHAKE_OVERHEAD)
 
     def charge(self, size: int) -> None:
-        self._used, self._day = self.today + size, self.day
+        day = self.day
+        self._used, self._day = size + (self._used if self._day == day else 0), day
 
     def allows(self, size: int) -> bool:
         return self.cap is None or self.today + size <= self.cap

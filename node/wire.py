@@ -1,6 +1,5 @@
 """What both ends of a connection do with HTTP: the stamp on each message, and bounded bodies."""
 
-import io
 from typing import NamedTuple, Self
 
 from aiohttp import StreamReader
@@ -14,6 +13,9 @@ CONTENT_TYPE = "application/msgpack"
 SLOWEST_BYTES_PER_SECOND = 50_000
 # A connection's TLS buffers stay as large as its largest write, so big bodies go out in pieces.
 LARGEST_WRITE = 1 << 18
+MAX_HEADERS = 16
+MAX_HEADER_BYTES = 1024
+IDLE_SECONDS = 600.0
 
 
 class Stamp(NamedTuple):
@@ -53,10 +55,6 @@ class Stamp(NamedTuple):
 
 def transfer_seconds(size: int) -> float:
     return size / SLOWEST_BYTES_PER_SECOND
-
-
-def outgoing(body: bytes) -> bytes | io.BytesIO:
-    return body if len(body) <= LARGEST_WRITE else io.BytesIO(body)
 
 
 def check_size(size: int, limit: int) -> None:

@@ -13,6 +13,10 @@ Bits = Literal[4, 8]
 
 # A scale travels as the upper half of its float32, so positive scales compare as integers do.
 _LARGEST_SCALE = int(np.float32(limits.MAX_MAGNITUDE / 127).view(np.uint32)) >> 16
+_UPPER_HALF = np.uint32(0xFFFF0000)
+_NEVER_ZERO = np.float32(2.0**-56)
+# From a column's largest number to its scale, with room for the bits cut off, so that no code overflows.
+_TO_SCALE = {4: np.float32((1 + 2**-7) / 7), 8: np.float32((1 + 2**-7) / 127)}
 
 
 class Quantised(NamedTuple):
@@ -22,7 +26,7 @@ class Quantised(NamedTuple):
 
     def values(self, factor: float = 1.0) -> Floats:
         values = self.codes.astype(np.float32)
-        values *= self.scales * np.float32(factor)
+        values *= self.scales * factor
         return values
 
     def last_columns(self, count: int) -> Floats:
@@ -31,12 +35,11 @@ class Quantised(NamedTuple):
 
 def quantise(matrix: Floats, bits: Bits) -> Quantised:
     scratch = np.abs(matrix)
-    largest = scratch.max(axis=0)
-    largest *= np.float32(1 / (127 if bits == 8 else 7))
-    # Rounded up, so that no code overflows, and never zero.
-    scales = ((largest.view(np.uint32) | np.uint32(0xFFFF)) + np.uint32(1)).view(np.float32)
-    np.maximum(scales, np.float32(2.0**-60), out=scales)
-    np.multiply(matrix, 1 / scales, out=scratch)
+    scales = np.maximum.reduce(scratch, 0, initial=_NEVER_ZERO)
+    scales *= _TO_SCALE[bits]
+    scale_bits = scales.view(np.uint32)
+    scale_bits &= _UPPER_HALF
+    np.divide(matrix, scales, out=scratch)
     return Quantised(np.rint(scratch, out=scratch).astype(np.int8), scales, bits)
 
 
@@ -45,9 +48,9 @@ def pack(matrix: Quantised) -> bytes:
     if matrix.bits == 4:
         # The first half of the codes goes into the high nibbles, the rest into the low ones.
         half = (len(codes) + 1) // 2
-        low, codes = codes[half:] & np.uint8(15), codes[:half] * np.uint8(16)
+        low, codes = codes[half:] & 15, codes[:half] * 16
         codes[: len(low)] |= low
-    return b"".join(((matrix.scales.view(np.uint32) >> 16).astype("<u2").data, codes.data))
+    return matrix.scales.astype("<f4", copy=False).view("<u2")[1::2].tobytes() + codes.data
 
 
 def unpack(blob: bytes, shape: tuple[int, int], bits: Bits) -> Quantised:
@@ -56,10 +59,10 @@ def unpack(blob: bytes, shape: tuple[int, int], bits: Bits) -> Quantised:
     if len(blob) != 2 * columns + (count * bits + 7) // 8:
         raise Refusal("malformed", f"{len(blob)} bytes are not a {bits}-bit array of shape {shape}")
     halves = np.frombuffer(blob, "<u2", columns)
-    if halves.max() > _LARGEST_SCALE:
+    if np.maximum.reduce(halves) > _LARGEST_SCALE:
         raise Refusal("malformed", "an array holds a huge, negative or non-finite scale")
     codes = np.frombuffer(blob, np.int8, offset=2 * columns)
     if bits == 4:
-        codes = np.concatenate((codes, codes * np.int8(16)))[:count]
+        codes = np.concatenate((codes, codes * 16))[:count]
         codes >>= 4
-    return Quantised(codes.reshape(shape), (halves.astype(np.uint32) << 16).view(np.float32), bits)
+    return Quantised(codes.reshape(shape), np.left_shift(halves, 16, dtype=np.uint32).view(np.float32), bits)

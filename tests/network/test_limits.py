@@ -5,8 +5,9 @@ import asyncio
 import numpy as np
 import pytest
 
-from peermf.node import server, tls
+from peermf.node import listener, server, tls
 from peermf.node.identity import host_name
+from peermf.node.neighbours import Contact
 from peermf.node.wire import Stamp
 from peermf.protocol.codec import pack_floats
 from peermf.protocol.errors import Refusal
@@ -128,3 +129,41 @@ async def test_idle_connections_make_way_for_new_ones(club, monkeypatch, one_mem
     assert not streams[-1][1].is_closing()
     for _, writer in streams:
         writer.close()
+
+
+async def test_unfinished_handshakes_are_bounded_and_make_way_for_a_member(club, monkeypatch):
+    monkeypatch.setattr(listener, "MAX_HANDSHAKES", 3)
+    monkeypatch.setattr(listener, "LONGEST_HANDSHAKE", 1000)
+    agent, member = await club.quiet(club.make_agent()), await club.member()
+    streams = [await asyncio.open_connection("127.0.0.1", agent.port) for _ in range(9)]
+    await until(lambda: sum(not reader.at_eof() for reader, _ in streams) == 3)
+    assert not streams[-1][0].at_eof()
+    assert (await member.request(contact_of(agent), "ping", b"", 0, persist=True)).peer == agent.peer
+    for _, writer in streams:
+        writer.close()
+
+
+async def test_a_refusal_reaches_a_caller_that_is_still_sending(club):
+    agent, caller = await club.quiet(club.make_agent()), await club.member()
+    with pytest.raises(Refusal, match="over its limit"):
+        await caller.request(contact_of(agent), "exchange", bytes(30_000_000), 1000)
+    assert (await caller.request(contact_of(agent), "ping", b"", 0)).peer == agent.peer
+
+
+async def test_a_reply_that_nobody_asked_for_ends_the_connection(club):
+    hung_up = asyncio.Event()
+
+    async def answer_twice(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" * 2)
+        await asyncio.gather(reader.read(), return_exceptions=True)
+        hung_up.set()
+        writer.close()
+
+    caller, identity = await club.member(), club.creator.invite().identity
+    context = tls.contexts(identity, club.creator.swarm.root)[0]
+    async with await asyncio.start_server(answer_twice, "127.0.0.1", 0, ssl=context) as mock:
+        contact = Contact(identity.peer.id, f"127.0.0.1:{mock.sockets[0].getsockname()[1]}")
+        with pytest.raises(Refusal, match="no stamp"):
+            await caller.request(contact, "ping", b"", 0)
+        await until(hung_up.is_set)

@@ -57,7 +57,7 @@ def test_neighbours_are_replaced_slowly():
     network = Network(200)
     network.turn()
     before = {name: set(table.contacts) for name, table in network.tables.items()}
-    for _ in range(32):  # 64 exchanges for each
+    for _ in range(128):  # 256 exchanges for each
         network.turn()
     replaced = sum(len(before[name] - set(table.contacts)) for name, table in network.tables.items()) / 200
     assert 1.5 < replaced < 5
