@@ -59,8 +59,9 @@ class Population:
     def found_swarm(
         self, settings: ModelSettings, bootstrap: Sequence[str], interval: float, rest: float
     ) -> Creator:
-        # The name tells a later start whether it was given the same data.
-        fingerprint = hashlib.sha256(self.split.train.pair_keys().tobytes()).hexdigest()[:8]
+        # The name tells a later start whether it was given the same, whatever has been published since.
+        given = repr((list(self.catalogue), list(bootstrap), float(interval), float(rest))).encode()
+        fingerprint = hashlib.sha256(given + self.split.train.pair_keys().tobytes()).hexdigest()[:8]
         return Creator.new(
             f"trial-{fingerprint}",
             catalogue=self.catalogue.to_bytes(),
@@ -83,7 +84,7 @@ class Seats(CreatorFolder):
             self.create(fresh)
         self._note(self.read())
         held, wanted = self._creator.swarm.description, fresh.swarm.description
-        if held.model_copy(update={"version": 1, "revoked": frozenset()}) != wanted:
+        if (held.name, held.settings) != (wanted.name, wanted.settings):
             raise UserError(
                 f"{path} holds a swarm made with other data or settings. Go back to those, or end that swarm "
                 "first (`docker compose down`)"

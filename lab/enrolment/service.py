@@ -18,7 +18,7 @@ from peermf.node.server import bind
 from peermf.node.service import until_signalled
 from peermf.protocol.errors import UserError
 
-TALLY_SECONDS = 2.0
+TALLY_SECONDS = 3.0
 
 
 class EnrolmentService:

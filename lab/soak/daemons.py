@@ -60,6 +60,8 @@ class Daemons:
         for node in nodes:
             arguments = ["bootstrap", str(self.path / "bootstrap.invitation")]
             if node != BOOTSTRAP:
+                # A killed agent leaves its address behind, and that must not pass for the new one's.
+                self.folders[node].announce(None)
                 arguments = ["agent", f"--state={self.folders[node].path}", "--port=0", "--api-port=0"]
             self.processes[node] = self.spawn(node, [*arguments, "--host=127.0.0.1", *options])
         folders = [self.folders[node] for node in nodes if node != BOOTSTRAP]

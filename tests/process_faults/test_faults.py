@@ -148,7 +148,7 @@ def test_a_split_network_heals(tmp_path, clean):
 def test_most_can_only_dial_out(fresh, clean):
     fresh.start([BOOTSTRAP, *EVERYONE[::5]])
     fresh.start([agent for agent in EVERYONE if agent % 5], "--dial-out-only")
-    # The sample must not be the few that everyone calls.
+    # Rounds must be counted on a fair sample, not on the few whom everyone calls.
     fresh.everyone = [*EVERYONE[1::5], *EVERYONE[2::5], *EVERYONE[3::5], *EVERYONE[4::5], *EVERYONE[::5]]
     fresh.run(300)
     check(fresh, precision=clean.compare(fresh))

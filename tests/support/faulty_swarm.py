@@ -24,7 +24,8 @@ from peermf.protocol.settings import ModelSettings
 from support import namespaces
 
 AGENTS = 48
-INTERVAL = 0.25
+# Slow enough for a third of a core: overlapping exchanges on a saturated machine are a fault of their own.
+INTERVAL = 0.5
 # Asking every agent for its count of exchanges would cost as much as the exchanges.
 COUNTED_EVERY = 5
 
