@@ -25,6 +25,10 @@ LONGEST_LEASE = 86400.0
 LEASES_BEFORE_EXPIRY = 3
 
 
+def lease_for(members: int) -> float:
+    return min(members / REGISTRATIONS_PER_SECOND, LONGEST_LEASE)
+
+
 class Bootstrap(Node):
     shortest_lease = 60.0
 
@@ -49,7 +53,7 @@ class Bootstrap(Node):
     async def _register(self, caller: Caller, body: bytes) -> bytes:
         peer_id = caller.peer.id
         address = self._offered_address(caller, decode(Greeting, body))
-        lease = min(max(self.shortest_lease, len(self.directory) / REGISTRATIONS_PER_SECOND), LONGEST_LEASE)
+        lease = max(self.shortest_lease, lease_for(len(self.directory)))
         # Only an address at which the member has just been reached is handed out.
         if address and await self._call_back(Contact(peer_id, address)) and self.welcomes(caller.peer):
             self.directory.put(Contact(peer_id, address), time.monotonic() + LEASES_BEFORE_EXPIRY * lease)

@@ -21,7 +21,7 @@ from peermf.protocol.errors import Reason, Refusal, UserError
 from peermf.protocol.membership import Refused
 from peermf.protocol.peer import Peer
 
-# With the client's 64 links and the listener's 32 handshakes this fits the smallest common limit of 256 descriptors.
+# With 64 links out and 32 handshakes, this fits the smallest common limit of 256 descriptors.
 MAX_CONNECTIONS = 128
 MAX_CONNECTIONS_PER_PEER = 3
 # Bodies being read or handled. More requests than one peer can open always fit, however large the model.
