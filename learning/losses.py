@@ -6,8 +6,7 @@ import numpy as np
 
 from peermf.learning.history import Floats, History
 
-# Down to this overlap between members' histories, WMF's least confidence is best.
-DENSE = 0.08
+ALPHA_TIMES_OVERLAP = 0.18
 
 
 class Loss(ABC):
@@ -53,7 +52,7 @@ class WeightedSquares(Loss):
     boost = 1.1
     newton_steps = 1
 
-    def __init__(self, alpha: float = 3.0) -> None:
+    def __init__(self, alpha: float = 1.6) -> None:
         self.alpha = self.curvature_bound = alpha
         self.regulariser = 3 * (1 + alpha)
         self.bound = 0.8 * alpha
@@ -61,7 +60,7 @@ class WeightedSquares(Loss):
 
     def suited_to(self, overlap: float) -> Loss:
         """The rarer ratings are, the more each must weigh against all the zeros."""
-        return WeightedSquares(min(max(3 * (DENSE / max(overlap, 1e-6)) ** 0.8, 3.0), 8.0))
+        return WeightedSquares(min(max(ALPHA_TIMES_OVERLAP / max(overlap, 1e-6), 1.6), 6.0))
 
     def value(self, scores: Floats, history: History) -> float:
         slopes, curvature = self.derivatives(scores, history)

@@ -60,4 +60,4 @@ def lasting_noise(trained: bool, members: float, company: float) -> float:
     in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.75
     if trained:
         in_sums = TRAINED_NOISE
-    return float((in_sums**2 / members + (THIN_COMPANY / company) ** 6 / company) ** 0.5)
+    return float((in_sums**2 / members + (THIN_COMPANY / company) ** 8 / company) ** 0.5)

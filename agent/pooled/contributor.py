@@ -15,6 +15,9 @@ from peermf.learning.pool import contribute
 from peermf.protocol.pooled import CENSUS_DRAWS
 from peermf.protocol.settings import ModelSettings
 
+# Merges for which the last share waits to hear of more contributors, before it pays for their lack in noise.
+PATIENCE = 2
+
 
 class Contributor:
     def __init__(
@@ -68,6 +71,8 @@ class Contributor:
         cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)
 
     def _lasting_noise(self, trained: bool, members: float, merges: int, company: float) -> float | None:
+        if company < 2 * noise.THIN_COMPANY and merges < self._safeguards.shares + PATIENCE:
+            return None
         usual = noise.lasting_noise(trained, members, company) if self._safeguards.lasting_noise else 0.0
         if self.budget is None:
             return usual

@@ -15,7 +15,7 @@ from peermf.protocol.quantise import Bits, Quantised, pack, quantise
 NO_DRAW = 2**63 - 1
 # By maturity, for a thousand members: the noise left in the sums at which a cycle may close. The first
 # cycles can be rough, because each agent's error is its own and the next cycle averages it away.
-SETTLED = ((0, 1, 2, 3, 3.8), (7.0, 5.0, 1.3, 1.3, 0.8))
+SETTLED = ((0, 1, 2, 3, 3.8), (3.0, 3.6, 1.8, 1.8, 0.6))
 LEAST_SETTLED = 0.3
 # Once a partner has closed, there are few left to settle with.
 FOLLOWING = 4.0
