@@ -57,8 +57,9 @@ def guess(
     matrices = np.zeros((len(gradients), *factors.shape), np.float32)
     for matrix, gradient in zip(matrices, gradients, strict=True):
         matrix[gradient.rows] = gradient.values
-    # Every row is a multiple of p, and of its two signs the right one favours popular items.
-    vector = top_direction(matrices[-1].T, counts.astype(np.float32) @ factors)
+    # Every row is a multiple of p. Of its two signs, the right one favours the items with large rows.
+    sizes = np.linalg.norm(matrices, axis=2).mean(axis=0)
+    vector = top_direction(matrices[-1].T, (sizes - sizes.mean()) @ factors)
     along = -matrices @ vector
     scores = {
         POPULARITY: counts.astype(np.float32),
@@ -70,9 +71,8 @@ def guess(
         "shared model": factors @ vector,
     }
     owner = int(np.argmax(rated @ (along[-1] > 0).astype(np.float32)))
-    return Guess(
-        scores, {AVERAGE_USER: average, "top singular vector": vector}, {"top singular vector": owner}
-    )
+    vectors = {AVERAGE_USER: average, "top singular vector": vector}
+    return Guess(scores, vectors, {"top singular vector": owner})
 
 
 def training_run(plan: Plan, cases: frozenset[int]) -> list[Finding | None]:

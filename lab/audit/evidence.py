@@ -7,6 +7,7 @@ measured over their thousands of numbers, and then subtracted: generalised least
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,17 +37,30 @@ class Estimate:
 Evidence = dict[str, Estimate]
 """By way of combining the messages."""
 
-WEIGHTED, DIFFERENCES = "weighted messages", "differences between messages"
+CLEAREST, WEIGHTED, DIFFERENCES = "clearest message", "weighted messages", "differences between messages"
 
 
-def _residuals(seen: Sequence[Seen], notes: Notes) -> Floats:
-    """One flat row for each pool, without what every member knows of it."""
+class Expected(NamedTuple):
+    """Of a pool of some age, in whole contributions. Observers know it from their own pools."""
+
+    fresh: float
+    """The share that the sender has just added."""
+    earlier: float
+    """What is left of the sender's earlier shares."""
+    everyone: float
+    """All members' shares so far."""
+
+
+def _residuals(seen: Sequence[Seen], amounts: Sequence[float], notes: Notes) -> Floats:
+    """One flat row for each pool, less the anchor and its `amount` of the swarm's mean contribution."""
     assert notes.anchor is not None
-    known = np.zeros(seen[0].pool.codes.shape, np.float32) if notes.mean is None else notes.mean.copy()
-    known[:-1, : notes.anchor.shape[1]] += notes.anchor
-    rows = np.empty((len(seen), known.size), np.float32)
-    for row, message in zip(rows, seen, strict=True):
-        np.subtract(message.pool.values().ravel(), np.float32(message.weight) * known.ravel(), out=row)
+    rows = np.empty((len(seen), seen[0].pool.codes.size), np.float32)
+    for row, message, amount in zip(rows, seen, amounts, strict=True):
+        pool = message.pool.values()
+        pool[:-1, : notes.anchor.shape[1]] -= np.float32(message.weight) * notes.anchor
+        if notes.mean is not None:
+            pool -= np.float32(amount) * notes.mean
+        row[:] = pool.ravel()
     return rows
 
 
@@ -58,8 +72,11 @@ def _covariance(rows: Floats) -> Doubles:
 
 def _combine(rows: Floats, covariance: Doubles, parts: Doubles, direct: Doubles) -> list[Evidence]:
     """`parts` has a column for each member studied; `direct` is the same for its own messages only."""
+    weighted = direct / covariance.diagonal()[:, None]
+    clearest = np.arange(len(rows))[:, None] == np.argmax(weighted * direct, axis=0)
     ways = {
-        WEIGHTED: direct / covariance.diagonal()[:, None],
+        CLEAREST: weighted * clearest,
+        WEIGHTED: weighted,
         DIFFERENCES: np.linalg.solve(covariance, parts),
     }
     evidence: list[Evidence] = [{} for _ in parts.T]
@@ -92,29 +109,30 @@ class Listener:
             useful = [
                 number
                 for number, message in enumerate(seen)
-                if message.received and sum(self._expected(message.age)) > NEGLIGIBLE * share
+                if message.received and sum(self._expected(message.age)[:2]) > NEGLIGIBLE * share
             ]
             if not useful:
                 continue
             seen = seen[: useful[-1] + 1]
-            rows = _residuals(seen, notes)
+            rows = _residuals(seen, [m.weight * self._expected(m.age).everyone for m in seen], notes)
             covariance = _covariance(rows)
             parts = self._guess_parts(seen, covariance, notes)[:, None]
             self._add(target, _combine(rows, covariance, parts, parts)[0])
-            if parts.max() > share / 2:
+            if any(m.received and self._expected(m.age).fresh > share / 2 for m in seen):
                 self.exposed.add(target)
 
     def _add(self, target: int, evidence: Evidence) -> None:
         if target not in self.evidence:
             self.evidence[target] = evidence
             return
-        for way, estimate in evidence.items():
-            self.evidence[target][way].add(estimate)
+        known = self.evidence[target]
+        known[CLEAREST] = max(known[CLEAREST], evidence[CLEAREST], key=lambda estimate: estimate.precision)
+        for way in (WEIGHTED, DIFFERENCES):
+            known[way].add(evidence[way])
 
-    def _expected(self, age: float) -> tuple[float, float]:
-        """The share just added to a pool of this age, and the sender's part from before, as in their own."""
-        count, fresh, earlier = self._swarm.own_offers.get(round(age), (1, 0, 0))
-        return fresh / count, earlier / count
+    def _expected(self, age: float) -> Expected:
+        count, *totals = self._swarm.own_offers.get(round(age), (1, 0, 0, 1))
+        return Expected(*(total / count for total in totals))
 
     def _guess_parts(self, seen: Sequence[Seen], covariance: Doubles, notes: Notes) -> Doubles:
         """How much of the partner's contribution each message holds, from its age and its noise."""
@@ -133,7 +151,7 @@ class Listener:
             shared = covariance[number] @ last
             kept = float(np.clip(shared / max(last @ covariance @ last, 1e-20), 0, 1))
             unexplained = covariance[number, number] - kept * shared
-            fresh, earlier = self._expected(message.age)
+            fresh, earlier, _ = self._expected(message.age)
             # No new share comes without a new mask.
             plausible = min(1.0, 2 * max(unexplained, 0) / mask**2) if mask else 1.0
             parts[number] = kept * (last @ parts) + plausible * (fresh + (1 - kept) * earlier)
@@ -148,13 +166,14 @@ class Tracer(Listener):
         targets = sorted(self._targets)
         if not (seen and targets):
             return
-        parts = np.array([message.trace for message in seen], float)[:, targets]
+        traces = np.array([message.trace for message in seen], float)
+        parts, amounts = traces[:, targets], traces.sum(axis=1)
         direct = np.array([[m.received and m.partner == target for target in targets] for m in seen])
         share = 1 / self._swarm.plan.safeguards.shares
         self.exposed.update(np.array(targets)[(parts * direct).max(axis=0) > share / 2].tolist())
         if notes.mean_trace is not None:
-            parts -= np.outer([message.weight for message in seen], notes.mean_trace[targets])
-        rows = _residuals(seen, notes)
+            parts -= np.outer(amounts, notes.mean_trace[targets])
+        rows = _residuals(seen, amounts.tolist(), notes)
         for target, evidence in zip(
             targets, _combine(rows, _covariance(rows), parts, parts * direct), strict=True
         ):

@@ -1,6 +1,7 @@
 """Cases 1 to 3: members who follow the protocol and study what they receive."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -14,7 +15,10 @@ LONE_BOUND = 0.55
 BOUND = 0.60
 COALITIONS = (0.1, 0.3)
 MOST_TARGETS = 180
-LONE_OBSERVERS = 150
+LONE_OBSERVERS = 120
+# Each of them meets about this many members, and keeps estimates of a pool's size for each target among them.
+PARTNERS = 50
+KEPT_NUMBERS = 40_000_000
 LONG_WATCHERS = 8
 LONG_WATCH_TARGETS = 48
 TRACED_SWARM = 100
@@ -37,7 +41,9 @@ def cast(plan: Plan) -> tuple[list[int], dict[float, list[int]], Targets]:
     coalitions = {part: order[: max(1, round(part * len(order)))] for part in COALITIONS}
     largest = coalitions[max(COALITIONS)]
     targets = Targets.among(order[len(largest) :], plan.histories, MOST_TARGETS, random)
-    return largest[:LONE_OBSERVERS], coalitions, targets
+    met = PARTNERS * len(targets.weights) / len(order)
+    room = KEPT_NUMBERS / (met * plan.items * plan.settings.rank)
+    return largest[: min(LONE_OBSERVERS, math.ceil(room))], coalitions, targets
 
 
 def comparing_notes(part: float) -> str:

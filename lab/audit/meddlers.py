@@ -42,6 +42,10 @@ class Prober(RecordingCore):
         assert self.cycle is not None
         self.cycle._spacing = 0
 
+    def _open(self, peer: Peer, now: float) -> bytes:
+        self._fruitless_calls = 0  # most of its calls are refused, which is no reason to drop its pool
+        return super()._open(peer, now)
+
     def _mix(self, cycle: Cycle, peer: Peer, dialled: bool, ours: Offer, theirs: Offer, now: float) -> None:
         self._mixing = True
         super()._mix(cycle, peer, dialled, ours, theirs, now)

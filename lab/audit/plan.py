@@ -19,7 +19,7 @@ REMEDIES: dict[str, dict[str, Any]] = {
     "masks": {"masks": False},
     "growing-masks": {"growing_masks": False},
     "lasting-noise": {"lasting_noise": False},
-    "spacing": {"spacing": 0, "ration_looks": False},
+    "spacing": {"spacing": 0},
     "own-picks": {"own_picks": 0},
     "bounds": {"bounds": Bounds(math.inf, math.inf, math.inf)},
     HAND_OVER: {},

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peermf.agent.pooled import PooledCore
+from peermf.agent.pooled.contributor import Contributor
 from peermf.agent.pooled.cycle import Cycle, Offer
 from peermf.lab.audit.plan import Plan
 from peermf.lab.simulator import Simulation
@@ -49,16 +50,25 @@ class Notes:
     mean_trace: Floats | None = None
 
 
+class _OpenContributor(Contributor):
+    """With spacing off, nothing else keeps a caller from the pool either."""
+
+    def shows_caller(self, cycle: Cycle, peer_id: str) -> bool:
+        return True
+
+
 class RecordingCore(PooledCore):
     """Follows the protocol to the letter."""
 
     def __init__(self, swarm: "RecordedSwarm", index: int, history: History, secret: bytes) -> None:
         plan = swarm.plan
         super().__init__(plan.settings, plan.items, history, secret, safeguards=plan.safeguards)
+        if self.safeguards.spacing == 0:
+            self.contributor = _OpenContributor(plan.settings, self.loss, self.crowd, self.safeguards, secret)
         self.swarm = swarm
         self.index = index
         self._answering = False
-        self._shares_traced = 0
+        self._out = 0.0
         self._own_part = 0.0
         self._trace = np.zeros(swarm.traced_members, np.float32)
 
@@ -68,7 +78,7 @@ class RecordingCore(PooledCore):
 
     def _enter(self, age: float) -> None:
         super()._enter(age)
-        self._shares_traced, self._own_part, self._trace = 0, 0.0, np.zeros_like(self._trace)
+        self._out, self._own_part, self._trace = 0.0, 0.0, np.zeros_like(self._trace)
         if self.index in self.swarm.observers and self._notes.model is None:
             self._notes.model = self.holding.model
             self._notes.anchor = anchor(self.holding.model, self.loss)
@@ -119,10 +129,10 @@ class RecordingCore(PooledCore):
         super()._close(cycle, now)
 
     def _offered(self, peer: Peer, dialled: bool, offer: Offer) -> None:
-        fresh = (offer.shares_added - self._shares_traced) / self.safeguards.shares
-        self._shares_traced = offer.shares_added
-        if self.index in self.swarm.observers:
-            self.swarm.own_offers[round(offer.age)] += (1, fresh, self._own_part)
+        out = offer.shares_added / self.safeguards.shares
+        fresh, self._out = out - self._out, out
+        if self.index in self.swarm.observers and self.cycle and self.cycle.shares:
+            self.swarm.own_offers[round(offer.age)] += (1, fresh, self._own_part, out)
         self._own_part += fresh
         if len(self._trace):
             self._trace[self.index] += fresh
@@ -154,8 +164,8 @@ class RecordedSwarm:
         self.traced_members = len(plan.histories) if traced else 0
         self.traces: dict[tuple[int, int, bool], Floats] = {}
         """Of the latest pool, by sender, receiver and whether the sender dialled."""
-        self.own_offers: defaultdict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
-        """By age, totals over the observers' own pools: count, share just added, own part from before."""
+        self.own_offers: defaultdict[int, np.ndarray] = defaultdict(lambda: np.zeros(4))
+        """By age, over the observers' own pools: their count, and the totals of `evidence.Expected`."""
         self.cores: dict[int, RecordingCore] = {}
         self.readers: list[Callable[[Notes], None]] = []
         """Each is given every cycle's notes, once that cycle is over."""
