@@ -146,9 +146,9 @@ class DirectCore(Core):
         self._p_is_stale |= weight == 1
         if self._loss.cross_loss == 0:
             return None
-        seed = self._seeds.getrandbits(63)
-        touched, by_q, by_p = self._loss.gradients(self.vector, at, self.history, shared, seed)
-        self._p = (self._p - np.float32(self._step * self._loss.cross_loss) * by_p).clip(-LIMIT, LIMIT)
+        step, seed = self._step * self._loss.cross_loss, self._seeds.getrandbits(63)
+        touched, by_q, by_p = self._loss.gradients(self.vector, at, self.history, shared, step, seed)
+        self._p = (self._p - np.float32(step) * by_p).clip(-LIMIT, LIMIT)
         return self._message("gradient", touched, codec.pack_floats(by_q))
 
     def _consensus_weight(self, their_age: float) -> float:

@@ -27,9 +27,9 @@ class SampledLoss:
         sgd.descend(p, q, self.samples(history, len(q), seed), step, step, self.regulariser)
 
     def gradients(
-        self, p: Floats, q: Floats, history: History, shared: NDArray[np.bool_], seed: int
+        self, p: Floats, q: Floats, history: History, shared: NDArray[np.bool_], step: float, seed: int
     ) -> tuple[Indices, Floats, Floats]:
-        return sgd.gradients(p, q, self.samples(history, len(q), seed), self.regulariser, shared)
+        return sgd.gradients(p, q, self.samples(history, len(q), seed), self.regulariser, shared, step)
 
     def fit(self, q: Floats, history: History) -> Floats:
         """A p for factors that stay as they are."""

@@ -6,6 +6,9 @@ Both losses are sums over samples (i, j, c, t) of a function of one score:
     BPR:          x = p . (q(i) - q(j))  loss = -log sigmoid(x)
 
 and each sample adds decay / 2 times the squared norm of every vector that it touches.
+
+WMF's slope is unbounded, so a step that overshoots grows from round to round until one heavy user has
+ruined every copy of Q. Its slopes are therefore shortened where step x curvature is too large.
 """
 
 from collections.abc import Callable
@@ -98,6 +101,10 @@ def descend(p: Floats, q: Floats, samples: Samples, p_step: float, q_step: float
         i, j = first[sample], second[sample]
         s = slope(p, q, i, j, confidence[sample], target[sample])
         if j < 0:
+            reach = np.float32(0)
+            for f in range(len(p)):
+                reach += a * q[i, f] * q[i, f] + b * p[f] * p[f]
+            s /= max(np.float32(1), confidence[sample] * reach)
             for f in range(len(p)):
                 pf, qi = p[f], q[i, f]
                 p[f] = bounded(pf - a * (s * qi + d * pf))
@@ -112,12 +119,15 @@ def descend(p: Floats, q: Floats, samples: Samples, p_step: float, q_step: float
 
 @compiled
 def gradients(
-    p: Floats, q: Floats, samples: Samples, decay: float, shared: NDArray[np.bool_]
+    p: Floats, q: Floats, samples: Samples, decay: float, shared: NDArray[np.bool_], step: float
 ) -> tuple[Indices, Floats, Floats]:
-    """The shared rows that the samples touch, the summed gradient by those rows, and the mean one by p."""
+    """The shared rows that the samples touch, the summed gradient by those rows, and the mean one by p.
+
+    `step` is the one that will be taken along them. They are exact unless it would amplify a WMF error.
+    """
     first, second, confidence, target = samples
     slopes, touches = np.zeros(len(q), np.float32), np.zeros(len(q), np.float32)
-    counted = 0
+    weights, counted = np.zeros(len(q), np.float32), 0
     for sample in range(len(first)):
         i, j = first[sample], second[sample]
         if shared[i] or (j >= 0 and shared[j]):
@@ -128,6 +138,8 @@ def gradients(
             if j >= 0:
                 slopes[j] -= s
                 touches[j] += 1
+            else:
+                weights[i] += confidence[sample]
 
     # Without a branch, which would be mispredicted for every other row.
     touched, size = np.empty(len(q) + 1, np.intp), 0
@@ -135,9 +147,9 @@ def gradients(
         touched[size] = i
         size += touches[i] > 0
     rows, by_q, by_p = np.empty(size, np.intp), np.empty((size, len(p)), np.float32), np.zeros_like(p)
-    d, size = np.float32(decay), 0
+    d, half_reach, size = np.float32(decay), np.float32(step * (p * p).sum() / 2), 0
     for i in touched[: len(rows)]:
-        s, shrink = slopes[i], d * touches[i]
+        s, shrink = slopes[i] / max(np.float32(1), weights[i] * half_reach), d * touches[i]
         for f in range(len(p)):
             by_p[f] += s * q[i, f]
             by_q[size, f] = s * p[f] + shrink * q[i, f]

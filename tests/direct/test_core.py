@@ -173,6 +173,15 @@ def test_a_tiny_swarm_stays_finite_and_keeps_exchanging(loss, options):
         assert np.isfinite(core.factors @ core.vector).all()
 
 
+def test_users_who_rate_most_items_do_not_blow_up_wmf():
+    random = np.random.default_rng(0)
+    chances = [0.8] * 4 + [0.6 / (1 + np.arange(200) / 20)] * 36
+    histories = [likes(*np.flatnonzero(random.random(200) < chance)) for chance in chances]
+    for core in train(swarm(histories, items=200, rank=20), 40):
+        assert np.abs(core.factors).max() < 3
+        assert np.abs(core.vector).max() < 3
+
+
 @pytest.mark.parametrize("loss", ["wmf", "bpr"])
 def test_a_newcomer_takes_the_model_and_does_not_dilute_it(loss):
     cores = [*train(two_tastes(loss=loss), 60), *swarm([likes(8, 9, 10)], loss, settle_rounds=60)]

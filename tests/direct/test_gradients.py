@@ -59,7 +59,7 @@ def test_cross_loss_gradients(loss, point, every):
     touching = shared[samples[0]] | ((samples[1] >= 0) & shared[samples[1]])
     by_p, by_q = both_gradients(*point, [part[touching] for part in samples])
 
-    rows, sent, own = loss.gradients(*point, HISTORY, shared, seed=3)
+    rows, sent, own = loss.gradients(*point, HISTORY, shared, step=0.01, seed=3)
 
     assert rows.tolist() == np.flatnonzero(shared & by_q.any(axis=1)).tolist()
     np.testing.assert_allclose(sent, by_q[rows], atol=1e-4)
@@ -72,9 +72,9 @@ def test_each_local_step_goes_down_its_samples_gradient(loss, point):
         sample = tuple(part[number : number + 1] for part in samples)
         by_p, by_q = both_gradients(*point, sample)
         p, q = point[0].copy(), point[1].copy()
-        sgd.descend(p, q, sample, 0.1, 0.2, DECAY)
-        np.testing.assert_allclose(p, point[0] - 0.1 * by_p, atol=1e-5)
-        np.testing.assert_allclose(q, point[1] - 0.2 * by_q, atol=1e-5)
+        sgd.descend(p, q, sample, 0.01, 0.02, DECAY)
+        np.testing.assert_allclose(p, point[0] - 0.01 * by_p, atol=1e-6)
+        np.testing.assert_allclose(q, point[1] - 0.02 * by_q, atol=1e-6)
 
 
 def test_consensus_goes_down_the_gradient_of_the_distance(point):
