@@ -39,7 +39,9 @@ def train_start(data: Interactions, catalogue: Catalogue, settings: ModelSetting
     model = train_centrally(histories[:: -(-len(histories) // MOST_USERS)], len(catalogue), settings)
     if settings.rule == "direct":
         return codec.pack_floats(model.factors.T)
-    return codec.encode(pack_model(replace(model, maturity=max(model.maturity, TRAINED), members=0.0)))
+    return codec.encode(
+        pack_model(replace(model, maturity=max(model.maturity, TRAINED), cycles=0, members=0.0))
+    )
 
 
 def train_centrally(histories: Sequence[History], items: int, settings: ModelSettings) -> Model:

@@ -80,12 +80,12 @@ class PairwiseRanking(Loss):
 
     regulariser = 1.0
     bound = 0.15
-    caution = 8.0
+    caution = 4.0
     boost = 1.5
     boosted_steps = 4
-    first_clip = 1.0
+    first_clip = 1.5
     curvature_bound = 0.15
-    score_scale = 20.0
+    score_scale = 7.0
     self_influence = 0.3
 
     # The other items' scores are interpolated on this many knots, which turns likes x items into a sum.

@@ -33,6 +33,8 @@ class Model:
     """By item: the swarm's summed curvature in units of its bound, which is about the number of raters."""
     maturity: float = 0.0
     """How many full steps' worth has been learned."""
+    cycles: int = 0
+    """Since training began, or began anew."""
     variance: float = 0.0
     """Of the noise in the estimate, in the pool's units."""
     clip: float = 1.0

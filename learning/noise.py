@@ -52,12 +52,12 @@ def mask_for_rank(rank: int) -> float:
     return float(max(1.0, USUAL_RANK / max(rank, 1)) ** 0.5)
 
 
-def lasting_noise(trained: bool, members: float, company: float) -> float:
+def lasting_noise(trained: bool, rank: int, members: float, company: float) -> float:
     """One agent's part of the noise that stays in the sums, if there are `members` contributors.
 
     `company` is how many contributors its pool has heard of so far in this cycle.
     """
     in_sums = SMALL_SWARM_NOISE * min(1.0, SMALL_SWARM / members) ** 0.75
     if trained:
-        in_sums = TRAINED_NOISE
+        in_sums = TRAINED_NOISE * mask_for_rank(rank) ** 0.5
     return float((in_sums**2 / members + (THIN_COMPANY / company) ** 8 / company) ** 0.5)

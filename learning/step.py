@@ -15,6 +15,8 @@ HOPELESS = 0.5
 # When the swarm's ratings have grown by this much, which no one member can do, training starts over.
 GROWTH_TO_RETRAIN = 1.5
 RETRAINING = 2.0
+# So it does when the swarm can afford this many times its factors, as new ones need large steps.
+MORE_FACTORS_TO_RETRAIN = 1.3
 # A new factor's squared length, over the regulariser.
 NEW_FACTOR = 0.25
 
@@ -27,7 +29,7 @@ FIRST_NOISE_MARGIN = 1.1
 def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None) -> Model:
     """With `start`, a model from public data, that data keeps its weight beside the members'."""
     if sums.noise > HOPELESS * sums.members:
-        return model
+        return replace(model, cycles=model.cycles + 1)
     loss = loss.suited_to(model.overlap)
     rank, live = len(model.factors), model.live_rank
     wanted = live if start else min(affordable_rank(sums.members), rank)
@@ -36,12 +38,16 @@ def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None)
         sums = sums._replace(gradient=sums.gradient[:used], moment=sums.moment[:used, :used])
         model = replace(model, factors=model.factors[:used])
         start = start and replace(start, factors=start.factors[:used])
+    cycles = model.cycles + 1
     if model.maturity == 0:
-        model = _first_model(model, sums, loss)
+        cycles, model = 1, _first_model(model, sums, loss)
     elif start is None and model.maturity > RETRAINING and _outgrown(model, sums):
-        model = newton_step(replace(model, maturity=RETRAINING), sums, loss, None)
+        cycles, model = 1, newton_step(replace(model, maturity=RETRAINING), sums, loss, None)
     else:
         model = newton_step(model, sums, loss, start)
+    model = replace(model, cycles=cycles)
+    if wanted > MORE_FACTORS_TO_RETRAIN * used:
+        model = replace(model, maturity=1.0, cycles=1)
     return model if used == rank else _widened(model, wanted, rank, loss)
 
 
@@ -54,7 +60,7 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     reshape = matrix_power(gram / largest, (FIRST_POWER - 1) / 2) * (size / largest) ** 0.5
     reach = np.sqrt(denoise.item_energy(span))
     curvature = denoise.denoised_curvature(sums.curvature, sums.curvature_noise, reach)
-    first = Model(reshape.astype(np.float32) @ span, model.trust, curvature, 1.0, sums.noise**2)
+    first = Model(reshape.astype(np.float32) @ span, model.trust, curvature, 1.0, variance=sums.noise**2)
     # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
     return with_scales(first, first.gram, loss.first_clip, sums.members, loss)
 

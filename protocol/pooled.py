@@ -32,6 +32,7 @@ class ModelPart(Message):
     trust: bytes
     curvature: bytes
     maturity: Size
+    cycles: int = Field(ge=0, le=limits.MAX_CYCLE)
     variance: Size
     clip: float = Field(ge=1e-6, le=limits.MAX_MAGNITUDE)
     stiffness: float = Field(ge=0, le=limits.MAX_MAGNITUDE)

@@ -64,16 +64,20 @@ class Contributor:
             contribute(model, self._loss, history, bounds),
             self._noise,
             self._mask_noise * growth * noise.mask_for_rank(model.live_rank),
-            lambda merges, company: self._lasting_noise(model.trained, members, merges, company),
+            lambda merges, company: self._lasting_noise(model, members, merges, company),
             self._safeguards,
         )
         draws = census.own_draws(self._noise.take(4 * CENSUS_DRAWS))
         cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)
 
-    def _lasting_noise(self, trained: bool, members: float, merges: int, company: float) -> float | None:
+    def _lasting_noise(self, model: Model, members: float, merges: int, company: float) -> float | None:
         if company < 2 * noise.THIN_COMPANY and merges < self._safeguards.shares + PATIENCE:
             return None
-        usual = noise.lasting_noise(trained, members, company) if self._safeguards.lasting_noise else 0.0
+        usual = (
+            noise.lasting_noise(model.trained, model.live_rank, members, company)
+            if self._safeguards.lasting_noise
+            else 0.0
+        )
         if self.budget is None:
             return usual
         # Only this cycle's contributors add noise, so the last share waits until they have been counted.

@@ -185,7 +185,7 @@ class PooledCore(Core):
         self.holding.take(model, message.standing.cycle, message.standing.line)
         self._votes.changed_model()
         self._drop_cycle()
-        self._rest.begin(message.standing.cycle, now, at_most=message.rest)
+        self._rest.begin(model.cycles, now, at_most=message.rest)
         if message.age is not None:
             self._enter(message.age)
 
@@ -211,7 +211,7 @@ class PooledCore(Core):
         self.holding.step(sums, cycle.draw, self._start)
         self._votes.changed_model()
         self._drop_cycle()
-        self._rest.begin(self.holding.standing.cycle, now)
+        self._rest.begin(self.holding.model.cycles, now)
 
     def _drop_cycle(self) -> None:
         """An unfinished pool is never handed over: with its last mask it would unmask the earlier shares."""
@@ -294,5 +294,5 @@ class PooledCore(Core):
         self.holding = Holding(model, self.loss, stored.standing.cycle, stored.standing.line)
         self.contributor.contributions = stored.contributions
         self.contributor.looks = Looks(stored.looks)
-        self._rest.resume(stored.standing.cycle, stored.rest_until)
+        self._rest.resume(model.cycles, stored.rest_until)
         self._drop_cycle()

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from peermf.learning.denoise import LEAST_TRUST
 from peermf.learning.model import Model
+from peermf.protocol import limits
 from peermf.protocol.codec import Message, pack_floats, unpack_floats
 from peermf.protocol.pooled import ModelPart, Standing
 
@@ -28,6 +29,7 @@ def pack_model(model: Model) -> ModelPart:
         trust=pack_floats(model.trust),
         curvature=pack_floats(model.curvature),
         maturity=model.maturity,
+        cycles=min(model.cycles, limits.MAX_CYCLE),
         variance=model.variance,
         clip=model.clip,
         stiffness=model.stiffness,

@@ -1,4 +1,4 @@
-"""The pause between cycles. It follows the cycle number alone, so a new rating never visibly wakes anyone."""
+"""The pause between cycles. It follows the cycles since training began, so a new rating wakes nobody."""
 
 from peermf.learning.noise import TRAINING_CYCLES
 

@@ -66,7 +66,7 @@ def test_a_longer_catalogue_keeps_what_was_learned():
 def test_a_trained_swarm_rests_and_wakes_by_the_clock():
     split, settings = tastes(), trained().cores[0].settings
 
-    pause, next_cycle = 80, max(each.progress().cycle for each in trained().cores) + 1
+    pause, next_cycle = 80, max(each.holding.model.cycles for each in trained().cores) + 1
 
     def make(index, history, secret):
         made = PooledCore(
