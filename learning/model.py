@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from peermf.learning.history import Floats, History
 from peermf.learning.losses import Loss
+from peermf.learning.noise import public_normal
 
 Doubles = NDArray[np.float64]
 
@@ -85,7 +86,7 @@ class Model:
 @lru_cache(maxsize=1)
 def initial_model(items: int, rank: int, seed: int, regulariser: float) -> Model:
     """The same public draw on every agent."""
-    draw = np.random.default_rng(seed).standard_normal((items, rank), np.float32)
+    draw = public_normal(seed, (items, rank))
     factors = np.ascontiguousarray(draw.T) * np.float32((regulariser / items) ** 0.5)
     # An even first row makes the first sum's first row the items' popularity.
     factors[0] = EVEN_ROW * (regulariser / items) ** 0.5

@@ -42,6 +42,11 @@ class NoiseStream:
         return noise
 
 
+def public_normal(seed: int, shape: tuple[int, int]) -> Floats:
+    """A draw that all members must agree on, which numpy's generators do not promise across its versions."""
+    return NoiseStream(b"public %d" % seed).normal(shape, 1.0)
+
+
 def mask_growth(contributions: int) -> float:
     """The sum of 1 / growth^2 over a lifetime is under 3 x TRAINING_CYCLES, whoever watches."""
     return float(max(1.0, contributions / TRAINING_CYCLES) ** 0.75)

@@ -8,6 +8,7 @@ from peermf.learning import denoise
 from peermf.learning.losses import Loss
 from peermf.learning.model import Model, affordable_rank, matrix_power
 from peermf.learning.newton import newton_step, with_scales
+from peermf.learning.noise import public_normal
 from peermf.learning.pool import Sums
 
 # Noise in the sums, over the number of members, beyond which a cycle teaches nothing.
@@ -18,6 +19,7 @@ RETRAINING = 2.0
 # So it does when the swarm can afford this many times its factors, as new ones need large steps.
 MORE_FACTORS_TO_RETRAIN = 1.3
 # A new factor's squared length, over the regulariser.
+WIDENING_SEED = -1
 NEW_FACTOR = 0.25
 
 # The first Q's singular values are those of the first gradient, to this power and on this scale.
@@ -76,7 +78,7 @@ def _widened(model: Model, wanted: int, rank: int, loss: Loss) -> Model:
     used, items = model.factors.shape
     factors = np.pad(model.factors, ((0, rank - used), (0, 0)))
     if wanted > used:
-        draw = np.random.default_rng(0).standard_normal((wanted, items), np.float32)[used:]
+        draw = public_normal(WIDENING_SEED, (wanted, items))[used:]
         seeds = draw * np.sqrt(np.maximum(model.curvature, 0) + 1e-6)
         factors[used:wanted] = seeds * (NEW_FACTOR * loss.regulariser) ** 0.5 / np.linalg.norm(seeds[0])
     return replace(model, factors=factors)

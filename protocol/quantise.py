@@ -29,9 +29,6 @@ class Quantised(NamedTuple):
         values *= self.scales * factor
         return values
 
-    def last_columns(self, count: int) -> Floats:
-        return self.codes[:, -count:] * self.scales[-count:]
-
 
 def quantise(matrix: Floats, bits: Bits) -> Quantised:
     scratch = np.abs(matrix)

@@ -8,7 +8,7 @@ from peermf.agent.pooled.crowd import Crowd
 from peermf.agent.pooled.shares import Shares
 from peermf.learning import census
 from peermf.learning.history import Floats
-from peermf.learning.pool import canary_columns
+from peermf.learning.pool import canaries
 from peermf.protocol.pooled import CENSUS_DRAWS, PoolPart
 from peermf.protocol.quantise import Bits, Quantised, pack, quantise
 
@@ -87,15 +87,16 @@ class Cycle:
         return Offer(part, quantised, self.age, self.shares.added if self.shares else 0)
 
     def mix(self, peer_id: str, dialled: bool, ours: Offer, theirs: Offer) -> None:
-        self.pool += theirs.quantised.values(0.5)
-        self.pool -= ours.quantised.values(0.5)
+        given, taken = ours.quantised.values(0.5), theirs.quantised.values(0.5)
+        self.pool += taken
+        self.pool -= given
         self.weight += (theirs.part.weight - ours.part.weight) / 2
         self.age = (self.age + theirs.age) / 2 + 1 if self.merges else theirs.age + 1
         self.draw = min(self.draw, theirs.part.draw)
         if theirs.part.census != ours.part.census or not self.merges:
             self._minima = np.minimum(self._minima, np.frombuffer(theirs.part.census, "<u2"))
             self.members = self._crowd.believable(census.count(self._minima))
-        self._measure_spread(ours, theirs)
+        self._measure_spread(ours, theirs, canaries(given), canaries(taken))
         self.merges += 1
         self._merged_at[peer_id] = self.merges
         self._shown_at.pop(peer_id, None)
@@ -103,14 +104,13 @@ class Cycle:
             self._merges_since_shares += self.shares.all_out
             self.shares.mixed(peer_id, dialled, ours.shares_added)
 
-    def _measure_spread(self, ours: Offer, theirs: Offer) -> None:
+    def _measure_spread(self, ours: Offer, theirs: Offer, given: Floats, taken: Floats) -> None:
+        """`given` and `taken` are half of each side's canaries."""
         if min(ours.part.weight, theirs.part.weight) < LEAST_WEIGHT:
             self.spread = theirs.part.spread if self.spread is None else self.spread
             return
-        columns = canary_columns(len(self.pool) - 1)
-        gap = ours.quantised.last_columns(columns) / np.float32(ours.part.weight)
-        gap -= theirs.quantised.last_columns(columns) / np.float32(theirs.part.weight)
-        measured = self.members * (float(np.vdot(gap, gap)) / gap.size) ** 0.5 / 2
+        gap = (given * (theirs.part.weight / ours.part.weight) - taken).ravel()
+        measured = self.members * (float(gap.dot(gap)) / gap.size) ** 0.5 / theirs.part.weight
         # Two pools can agree by chance, so what both agents saw before counts too. A partner's word is
         # limited to what could have been true one exchange ago.
         before = measured if self.spread is None else self.spread

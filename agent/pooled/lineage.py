@@ -8,16 +8,18 @@ from functools import lru_cache
 import numpy as np
 
 from peermf.learning.history import Floats
+from peermf.learning.noise import public_normal
 from peermf.protocol.pooled import FINGERPRINT_BYTES, Standing
 
 VOTERS = 5
 VOTE_LASTS_CALLS = 8
 ALIKE = 0.5
+SIGNS_SEED = -2
 
 
 @lru_cache(maxsize=1)
 def _signs(items: int) -> Floats:
-    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), items)
+    return np.copysign(np.float32(1), public_normal(SIGNS_SEED, (1, items))[0])
 
 
 def fingerprint(factors: Floats) -> bytes:
