@@ -18,6 +18,7 @@ MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.5
 CLIP_OVER_TYPICAL = 0.8
+LOUD = 4.0  # for a thousand members
 
 
 def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Model:
@@ -65,7 +66,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     estimate = offset / model.trust if kept else offset
     estimate = estimate + np.float32(step) * (offset + residual / hessian - estimate)
     variance = kept**2 * model.variance + step**2 * noise_variance
-    trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * variance)
+    trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * _distrust(sums) ** 0.15 * variance)
     factors = rotate.T @ (estimate * trust)
 
     stepped = Model(
@@ -91,8 +92,8 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
 def with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float, loss: Loss) -> Model:
     """Sets what the next cycle's contributions are measured by, from the users' second `moment`."""
     whiten = whitener(model, loss)
-    typical = float(np.trace(whiten @ moment @ whiten) / members) ** 0.5
-    raters = model.curvature
+    typical = max(float(np.trace(whiten @ moment @ whiten)) / members, 0.0) ** 0.5
+    raters = np.maximum(model.curvature, 0)
     mean_curvature = loss.caution * loss.curvature_bound * float(raters.mean()) / members
     stiffness = max(loss.base_curvature, mean_curvature) * float(np.linalg.eigvalsh(moment)[len(moment) // 2])
     return replace(
@@ -102,6 +103,11 @@ def with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float
         overlap=min(float(raters @ raters) / max(float(raters.sum()) * members, 1e-20), 1.0),
         members=members,
     )
+
+
+def _distrust(sums: Sums) -> float:
+    """Loud noise also spoils the next cycle's gradient, so it costs more than its variance."""
+    return 1 + (sums.noise / LOUD) ** 2 * min(1.0, 1000 / sums.members)
 
 
 def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: Floats) -> tuple[float, float]:
@@ -118,7 +124,7 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
         drift = max(drift, min(news, noise_variance) / 2)
     uncertainty = model.variance + drift
     boost = float(np.interp(model.maturity, (loss.boosted_steps, loss.boosted_steps + 1), (loss.boost, 1)))
-    return boost * uncertainty / (uncertainty + noise_variance), noise_variance
+    return boost * uncertainty / (uncertainty + _distrust(sums) * noise_variance), noise_variance
 
 
 def _kept_alive(factors: Floats, loss: Loss) -> Floats:

@@ -18,6 +18,8 @@ CANARIES = 128
 CURVATURE_UNIT = 0.1
 """Curvature only scales the step, and says much about its user, so it goes in small."""
 MOMENT_UNIT = 3.0
+# Honest anchors are near 1. A forged model must not make an agent's pool so large that others refuse it.
+LARGEST_ANCHOR = 100.0
 
 
 class Bounds(NamedTuple):
@@ -101,7 +103,8 @@ def anchor(model: Model, loss: Loss) -> Floats:
     """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
     loss = loss.suited_to(model.overlap)
     scale = model.stiffness * model.user_weight / (loss.bound * model.clip)
-    return (scale * whitener(model, loss)).astype(np.float32) @ model.factors
+    pull: Floats = (scale * whitener(model, loss)).astype(np.float32) @ model.factors
+    return pull.clip(-LARGEST_ANCHOR, LARGEST_ANCHOR, out=pull)
 
 
 class Sums(NamedTuple):

@@ -33,7 +33,7 @@ def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None)
     if sums.noise > HOPELESS * sums.members:
         return replace(model, cycles=model.cycles + 1)
     loss = loss.suited_to(model.overlap)
-    rank, live = len(model.factors), model.live_rank
+    rank, live = len(model.factors), max(model.live_rank, 1)
     wanted = live if start else min(affordable_rank(sums.members), rank)
     used = wanted if model.maturity == 0 else live
     if used < rank:

@@ -3,12 +3,14 @@
 import numpy as np
 
 from peermf.agent.pooled import lineage
+from peermf.agent.pooled.packing import pack_model, unpack_model
 from peermf.learning.history import Floats, History
 from peermf.learning.losses import Loss
 from peermf.learning.model import Model, explained, fit_vector
 from peermf.learning.pool import Sums
 from peermf.learning.step import next_model
 from peermf.protocol import limits
+from peermf.protocol.errors import Refusal
 from peermf.protocol.pooled import Standing
 
 # Younger copies of one model can differ by more noise than a fingerprint allows.
@@ -44,9 +46,11 @@ class Holding:
         try:
             with np.errstate(all="ignore"):
                 model = next_model(self.model, sums, self._loss, start)
-        except np.linalg.LinAlgError:
+            # Sums that a member has forged must not leave a model that cannot be stored or sent.
+            unpack_model(pack_model(model), len(model.factors))
+        except (ArithmeticError, ValueError, Refusal):
             model = self.model
-        self.take(model if _sound(model) else self.model, previous.cycle + 1, line)
+        self.take(model, previous.cycle + 1, line)
         self._previous = previous
 
     def grow(self, items: int) -> None:
@@ -88,9 +92,3 @@ class Holding:
 
     def _merit(self, model: Model, history: History) -> float:
         return explained(model, self._loss, history, fit_vector(model, self._loss, history))
-
-
-def _sound(model: Model) -> bool:
-    """False for NaN too. Sums that a member has forged must not leave a model that cannot be stored."""
-    sizes = (np.abs(model.factors).max(), np.abs(model.curvature).max(), model.clip, model.stiffness)
-    return all(size <= limits.MAX_MAGNITUDE for size in (*sizes, model.variance))
