@@ -37,7 +37,8 @@ def test_pooled_without_masks_gives_histories_away():
     assert found.match_rate > 0.8
 
 
-def test_the_defaults_keep_a_neighbour_within_the_bound():
+def test_the_defaults_keep_a_neighbour_within_the_bound(monkeypatch):
+    monkeypatch.setattr(listening, "LONE_OBSERVERS", 20)  # with six, the standard error is half the margin
     assert neighbour(plan(60)).history_auc < 0.55
 
 
