@@ -104,11 +104,9 @@ class Daemons:
         lists = {agent: [row["item"] for row in self.ask(agent, "recommend")["items"]] for agent in agents}
         return precision_of(self.population, lists) or 0.0
 
-    def errors_logged(self) -> int:
-        texts = [log.read_text() for log in self.path.glob("*.log")]
-        return sum(
-            '"level": "error"' in line or "Traceback" in line for text in texts for line in text.split("\n")
-        )
+    def errors_logged(self) -> list[str]:
+        lines = (line for log in self.path.glob("*.log") for line in log.read_text().splitlines())
+        return [line for line in lines if '"level": "error"' in line or "Traceback" in line]
 
 
 def _free_port() -> int:

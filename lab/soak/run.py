@@ -22,6 +22,7 @@ INTERVAL = 0.25
 SPARED_EVERY = 3
 RATINGS_BETWEEN_KILLS = 3
 LONGEST_BURST_SECONDS = 0.2
+ERRORS_SHOWN = 10
 MEMORY_GROWTH_ALLOWED = 1.05
 DESCRIPTOR_GROWTH_ALLOWED = 4
 
@@ -128,12 +129,15 @@ def soak(
         for agent in everyone:
             rater.check(agent)
         daemons.check_alive()
+        errors = daemons.errors_logged()
+        for line in errors[:ERRORS_SHOWN]:
+            say(line)
         quarter = len(samples) // 4
         return Outcome(
             kills,
             rater.acknowledged,
             rater.lost,
-            daemons.errors_logged(),
+            len(errors),
             daemons.cycle(spared),
             daemons.precision(everyone),
             popularity_precision(population, list(everyone)),

@@ -96,7 +96,7 @@ def test_with_no_other_step_the_swarm_learns_personal_tastes(project, variables,
     agents = swarm["agent"]
     progress_when(swarm, lambda now: now["agents"] == len(agents), 600)
     (enrol,) = swarm["enrol"]
-    wait_for(lambda: (now := enrol.peermf("watch"))["cycle"] >= 7 or now["rounds"] > 250, 900, pause=10)
+    wait_for(lambda: enrol.peermf("watch")["rounds"] > 200, 900, pause=10)
     learned = enrol.peermf("watch")
     print(json.dumps(learned))
     assert learned["precision_at_10"] > 2 * learned["popularity_precision_at_10"]

@@ -73,4 +73,4 @@ async def test_bad_arrays_garbage_and_an_endless_body(tmp_path):
 
         assert await send(with_pool()) == 200
         assert daemons.ask(0, "status")["exchanges"] == 1
-        assert daemons.errors_logged() == 0
+        assert daemons.errors_logged() == []

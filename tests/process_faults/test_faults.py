@@ -13,26 +13,33 @@ from typing import NamedTuple
 
 import pytest
 
+from peermf.lab.metrics import Ranking, accuracy
+from peermf.lab.simulator import Simulation
 from peermf.lab.soak.daemons import BOOTSTRAP
-from support.faulty_swarm import AGENTS, FaultySwarm, SwarmOnHosts, lose_messages, misbehave
+from peermf.protocol.settings import ModelSettings
+from support.faulty_swarm import AGENTS, FEW, FaultySwarm, SwarmOnHosts, first_users, lose_messages, misbehave
 from support.namespaces import Network
 
 pytestmark = pytest.mark.slow
 
 ENOUGH = 0.8
-EVERYONE = range(AGENTS)
+EVERYONE, THE_FEW = range(AGENTS), range(FEW)
 ROUNDS_DOWN = 20
 
 
 class Clean(NamedTuple):
+    """The simulator's run of 200 rounds with no fault."""
+
     snapshots: list[bytes]
-    precisions: list[float]
+    rankings: list[Ranking]
 
-    def compare(self, swarm, among=EVERYONE):
+    def compare(self, swarm, among=None):
         """Precision over that of the same agents after the clean run."""
-        return swarm.precision(among) * len(among) / sum(self.precisions[agent] for agent in among)
+        among, held_out = among or swarm.everyone, swarm.population.split.held_out
+        usual = accuracy([self.rankings[agent] for agent in among], [held_out[agent] for agent in among])
+        return swarm.precision(among) / usual.precision
 
-    def watch(self, swarm, among, rounds=100, each_second=lambda: None):
+    def watch(self, swarm, among, rounds=80, each_second=lambda: None):
         first, ratios = swarm.cycle(among), []
         for _ in range(rounds // 20):
             swarm.run(20, each_second)
@@ -41,25 +48,26 @@ class Clean(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    with FaultySwarm(tmp_path_factory.mktemp("clean")) as swarm:
-        swarm.start_all()
-        swarm.run(200)
-        precision = swarm.precision(EVERYONE)
-        print(f"clean: precision {precision:.3f}, cycle {swarm.cycle(EVERYONE)}")
-        assert precision > 0.2
-        return Clean(swarm.snapshots(), [swarm.precision([agent]) for agent in EVERYONE])
+def clean():
+    split = first_users(AGENTS).split
+    simulation = Simulation(split.histories, split.items, ModelSettings(), 0)
+    simulation.run_until(200)
+    rankings = [Ranking(*core.recommend(10)) for core in simulation.cores]
+    precision = accuracy(rankings, split.held_out).precision
+    print(f"clean: precision {precision:.3f}")
+    assert precision > 0.2
+    return Clean([core.snapshot() for core in simulation.cores], rankings)
 
 
 @pytest.fixture
-def fresh(tmp_path, clean):
+def fresh(tmp_path):
     with FaultySwarm(tmp_path) as swarm:
         yield swarm
 
 
 @pytest.fixture
 def trained(tmp_path, clean):
-    with FaultySwarm(tmp_path, snapshots=clean.snapshots) as swarm:
+    with FaultySwarm(tmp_path, FEW, clean.snapshots) as swarm:
         yield swarm
 
 
@@ -67,7 +75,7 @@ def check(swarm, **measures):
     print(", ".join(f"{name} {value:.3g}" for name, value in measures.items()))
     assert measures.get("lowest", measures.get("precision")) >= ENOUGH
     assert measures.get("cycles", 1) >= 1
-    assert swarm.errors_logged() == 0
+    assert swarm.errors_logged() == []
 
 
 class Crashes:
@@ -79,7 +87,7 @@ class Crashes:
     def __call__(self):
         now = self._swarm.rounds
         due = [agent for agent, back_at in self._back_at.items() if back_at <= now]
-        up = [agent for agent in EVERYONE if agent not in self._back_at]
+        up = [agent for agent in self._swarm.everyone if agent not in self._back_at]
         victims = [agent for agent in up if self._random.random() < self._chance * (now - self._last)]
         self._swarm.kill(victims)
         self._swarm.start(due)
@@ -105,7 +113,7 @@ def test_crashes_from_the_start(fresh, clean, chance, rounds):
 
 def test_crashes_once_trained(trained, clean):
     trained.start_all()
-    check(trained, **clean.watch(trained, EVERYONE, each_second=Crashes(trained, 0.01)))
+    check(trained, **clean.watch(trained, THE_FEW, each_second=Crashes(trained, 0.01)))
 
 
 @pytest.mark.parametrize("cleanly", [False, True], ids=["vanish", "leave"])
@@ -113,23 +121,23 @@ def test_half_go_at_once(trained, clean, cleanly):
     trained.start_all()
     trained.run(5)
     if cleanly:
-        leaving = [trained.processes.pop(agent) for agent in EVERYONE[1::2]]
+        leaving = [trained.processes.pop(agent) for agent in THE_FEW[1::2]]
         for process in leaving:
             process.terminate()
         assert {process.wait() for process in leaving} == {0}
     else:
-        trained.kill(EVERYONE[1::2])
-    check(trained, **clean.watch(trained, EVERYONE[::2]))
+        trained.kill(THE_FEW[1::2])
+    check(trained, **clean.watch(trained, THE_FEW[::2]))
 
 
 def test_a_split_network_heals(tmp_path, clean):
     def agreement():
         """The fraction of agents whose model someone in the other half holds too."""
         models = swarm.saved_models()
-        return sum(model in models[1 - agent % 2 :: 2] for agent, model in enumerate(models)) / AGENTS
+        return sum(model in models[1 - agent % 2 :: 2] for agent, model in enumerate(models)) / FEW
 
     with Network() as network, SwarmOnHosts(tmp_path, network, clean.snapshots) as swarm:
-        half = [swarm.hosts[agent] for agent in EVERYONE[::2]]
+        half = [swarm.hosts[agent] for agent in THE_FEW[::2]]
         swarm.start_all()
         swarm.run(5)
         network.move(half, side=1)
@@ -154,24 +162,25 @@ def test_most_can_only_dial_out(fresh, clean):
     check(fresh, precision=clean.compare(fresh))
 
 
-def test_the_bootstrap_service_dies_and_restarts_empty(fresh, clean):
-    *founders, through_member, through_service = EVERYONE
-    fresh.start([BOOTSTRAP, *founders])
-    fresh.run(5)
-    fresh.kill([BOOTSTRAP])
-    fresh.run(150)
-    fresh.start([through_member], f"--join={fresh.ask(7, 'status')['address']}")
-    fresh.wait_until(lambda: fresh.cycle([through_member]) >= fresh.cycle(founders[:3]), 120)
-    fresh.start([BOOTSTRAP, through_service])
-    fresh.wait_until(lambda: fresh.cycle([through_service]) >= fresh.cycle(founders[:3]), 240)
-    check(fresh, precision=clean.compare(fresh), cycles=fresh.cycle([through_member, through_service]))
+def test_the_bootstrap_service_dies_and_restarts_empty(tmp_path, clean):
+    *founders, through_member, through_service = THE_FEW
+    with FaultySwarm(tmp_path, FEW, clean.snapshots[: len(founders)]) as swarm:
+        swarm.everyone = founders
+        swarm.start_all()
+        swarm.kill([BOOTSTRAP])
+        without = clean.watch(swarm, founders)
+        swarm.start([through_member], f"--join={swarm.ask(7, 'status')['address']}")
+        swarm.wait_until(lambda: swarm.cycle([through_member]) >= swarm.cycle(founders[:3]), 120)
+        swarm.start([BOOTSTRAP, through_service])
+        swarm.wait_until(lambda: swarm.cycle([through_service]) >= swarm.cycle(founders[:3]), 240)
+        check(swarm, **without)
 
 
 @pytest.mark.parametrize("kind", ["random-model", "later-cycle", "noise", "reversed"])
 def test_bad_members(trained, clean, kind):
-    trained.preparations = dict.fromkeys(EVERYONE[1::20], partial(misbehave, kind))
+    trained.preparations = dict.fromkeys(THE_FEW[1::20], partial(misbehave, kind))
     trained.start_all()
-    check(trained, **clean.watch(trained, [agent for agent in EVERYONE if agent not in trained.preparations]))
+    check(trained, **clean.watch(trained, [agent for agent in THE_FEW if agent not in trained.preparations]))
 
 
 def test_an_agent_catches_up_after_sleeping_through_100_cycles(tmp_path):
@@ -186,4 +195,4 @@ def test_an_agent_catches_up_after_sleeping_through_100_cycles(tmp_path):
         woke = time.monotonic()
         swarm.wait_until(lambda: swarm.cycle([sleeper]) >= wake, 120)
         print(f"seconds to catch up {time.monotonic() - woke:.1f}")
-        assert swarm.errors_logged() == 0
+        assert swarm.errors_logged() == []

@@ -7,6 +7,7 @@ import random
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +16,7 @@ from peermf.agent import pooled
 from peermf.agent.network_core import SNAPSHOT_KEY
 from peermf.agent.pooled.packing import Snapshot
 from peermf.cli.main import main
+from peermf.lab.datasets import Split
 from peermf.lab.enrolment.seats import Population
 from peermf.lab.faults.members import BAD_MEMBERS
 from peermf.lab.soak.daemons import BOOTSTRAP, Daemons
@@ -23,11 +25,21 @@ from peermf.protocol.codec import decode
 from peermf.protocol.settings import ModelSettings
 from support import namespaces
 
+# Enough to learn tastes from nothing, and enough to keep a trained model up to date.
 AGENTS = 48
+FEW = 24
 # Slow enough for a third of a core: overlapping exchanges on a saturated machine are a fault of their own.
 INTERVAL = 0.5
 # Asking every agent for its count of exchanges would cost as much as the exchanges.
 COUNTED_EVERY = 5
+
+
+def first_users(count):
+    """They keep the same held-out items, whatever the count."""
+    whole = Population.generated(AGENTS)
+    halves = (whole.split.train, whole.split.test)
+    kept = (replace(half.select(half.user_index < count), users=half.users[:count]) for half in halves)
+    return replace(whole, split=Split(*kept))
 
 
 def lose_messages(chance=0.1):
@@ -84,7 +96,7 @@ class Forked:
 
 class FaultySwarm(Daemons):
     def __init__(self, path, agents=AGENTS, snapshots=(), interval=INTERVAL, entry=""):
-        super().__init__(path, Population.generated(agents), ModelSettings(), interval, entry)
+        super().__init__(path, first_users(agents), ModelSettings(), interval, entry)
         self.everyone = range(agents)
         self.preparations = {}
         """What a node's process calls before the command."""
@@ -98,7 +110,11 @@ class FaultySwarm(Daemons):
         return Forked(arguments, self.log(node), self.preparations.get(node))
 
     def start_all(self):
+        """Returns when all have joined, so that a fault does not catch some still outside."""
         self.start([BOOTSTRAP, *self.everyone])
+        self.wait_until(
+            lambda: all(self.ask(agent, "status")["neighbours"] for agent in self.everyone), 300, 1
+        )
 
     def snapshots(self):
         return [folder.records.load(SNAPSHOT_KEY) for folder in self.folders]
@@ -130,8 +146,8 @@ class SwarmOnHosts(FaultySwarm):
 
     def __init__(self, path, network, snapshots):
         self.network = network
-        self.hosts = {node: network.add_host() for node in (BOOTSTRAP, *range(AGENTS))}
-        super().__init__(path, snapshots=snapshots, entry=f"{network.address(self.hosts[BOOTSTRAP])}:7440")
+        self.hosts = {node: network.add_host() for node in (BOOTSTRAP, *range(FEW))}
+        super().__init__(path, FEW, snapshots, entry=f"{network.address(self.hosts[BOOTSTRAP])}:7440")
 
     def spawn(self, node, arguments):
         self.preparations[node] = partial(namespaces.enter, self.network.namespace(self.hosts[node]))
