@@ -25,6 +25,8 @@ class Completion:
     item_side: Doubles
     mean: float
     bounds: tuple[float, float]
+    logarithmic: bool = False
+    """Whether that sum stands for log(1 + entry)."""
 
     def predict(self, pairs: list[tuple[str, str]]) -> Doubles:
         users, items = [user for user, _ in pairs], [item for _, item in pairs]
@@ -51,6 +53,7 @@ class Completion:
                 item_bias=self.item_side[:-1, -1],
                 mean=self.mean,
                 bounds=self.bounds,
+                logarithmic=self.logarithmic,
             )
 
     def _at(self, users: NDArray[np.int32], items: NDArray[np.int32]) -> Doubles:
@@ -59,7 +62,8 @@ class Completion:
             part = slice(start, start + ENTRIES_AT_ONCE)
             u, w = self.user_side.take(users[part], axis=0), self.item_side.take(items[part], axis=0)
             predictions[part] = np.einsum("ij,ij->i", u[:, :-1], w[:, :-1]) + u[:, -1] + w[:, -1]
-        return np.clip(predictions + self.mean, *self.bounds)
+        predictions = np.clip(predictions + self.mean, *self.bounds)
+        return np.expm1(predictions) if self.logarithmic else predictions
 
 
 def assemble(column: list[Completion], row: list[Completion]) -> Completion:

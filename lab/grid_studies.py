@@ -1,7 +1,7 @@
 """Runs of the grid, with their measurements as plain values that can be saved as JSON."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from peermf.grid.kernels import sums_width
 from peermf.grid.local import complete, complete_blocks
 from peermf.lab.grid_baselines import Attempt, central_als, first_to_reach, surprise_svd
 from peermf.lab.memory import free_memory
-from peermf.protocol.errors import UserError
+from peermf.protocol.errors import Refusal, UserError
 from peermf.protocol.grid import GridSettings
 
 SYNTHETIC_RANK = 5
@@ -28,15 +28,24 @@ def experiment(
     """What `peermf grid` does, and what it prints."""
     _require_memory(data, settings, networked)
     train, test = random_split(data, holdout, seed)
+    # A few huge play counts would be all that a squared error sees.
+    logarithmic = data.kind == "count"
+    fitted = replace(train, values=np.log1p(train.values)) if logarithmic else train
     started = time.monotonic()
     if networked:
         from peermf.lab.grid_launcher import launch
 
-        outcome = launch(cut(train, settings), settings, seed)
+        outcome = launch(cut(fitted, settings), settings, seed)
     else:
-        outcome = complete_blocks(cut(train, settings), settings, seed)
-    seconds, model = time.monotonic() - started, outcome.completion
-    cost = model.squared_error(train)
+        try:
+            outcome = complete_blocks(cut(fitted, settings), settings, seed)
+        except Refusal as refusal:
+            raise UserError(
+                f"the fit diverged ({refusal.detail}), as one extreme value can make it: "
+                "try a higher --rank or another --seed"
+            ) from None
+    seconds, model = time.monotonic() - started, replace(outcome.completion, logarithmic=logarithmic)
+    cost = outcome.completion.squared_error(fitted)
     summary = {
         "blocks": f"{settings.rows}x{settings.columns}",
         "rank": settings.rank,
@@ -52,12 +61,15 @@ def experiment(
         "seconds": round(seconds, 2),
         "first_cost": outcome.costs[0],
         "cost": cost,
-        "train_rmse": (cost / len(train)) ** 0.5,
+        "logarithmic": logarithmic,
+        "train_rmse": model.rmse(train) if logarithmic else (cost / len(train)) ** 0.5,
         "rmse": model.rmse(test) if len(test) else None,
     }
     if compare:
         summary["central_als_rmse"] = (
-            central_als(train, settings.rank, seed).rmse(test) if len(test) else None
+            replace(central_als(fitted, settings.rank, seed), logarithmic=logarithmic).rmse(test)
+            if len(test)
+            else None
         )
     return model, summary
 

@@ -164,3 +164,16 @@ def test_the_report_says_what_held_and_what_was_not_run(tmp_path):
     page = "".join(section(Study(tmp_path, tmp_path / "cells", quick=True)))
     assert page.count("Holds:") == 2
     assert page.count("Not tested:") == 1
+
+
+def test_play_counts_are_fitted_as_logarithms_and_predicted_as_counts(tmp_path):
+    plays, pairs, out = tmp_path / "plays.csv", tmp_path / "pairs.csv", tmp_path / "out.csv"
+    counts = {(user, item): 2 ** (user % 4 + item % 5 + 2) for user in range(40) for item in range(30)}
+    counts[0, 0] = 350_000
+    del counts[3, 4], counts[1, 0]
+    plays.write_text("user,item,count\n" + "".join(f"{u},{i},{n}\n" for (u, i), n in counts.items()))
+    pairs.write_text("user,item\n3,4\n1,0\n")
+    options = ("--holdout", 0, "--predict", pairs, "--predictions", out, "--json")
+    assert json.loads(run("grid", plays, *options))["logarithmic"]
+    predicted = [float(row["prediction"]) for row in csv.DictReader(out.read_text().splitlines())]
+    assert predicted == approx([512, 8], rel=0.9)
