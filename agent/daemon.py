@@ -1,6 +1,7 @@
 """A member's daemon: the networked agent, its state folder, and the local API."""
 
 import asyncio
+import gc
 import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -24,7 +25,7 @@ from peermf.node.settings import NetworkSettings
 from peermf.protocol.errors import UserError
 
 KEEP_UP_SECONDS = 0.5
-TRIM_SECONDS = 60
+TRIM_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,9 @@ async def _keep_up(library: Library, agent: NetworkedAgent) -> None:
 
 async def _give_memory_back() -> None:
     """glibc would keep for ever what reading the catalogue or finishing a cycle once needed."""
+    gc.collect()
+    gc.freeze()  # so that the collections below look only at what came later
     while True:
+        gc.collect()  # a closed connection's buffers are held by reference cycles
         await asyncio.to_thread(heap.release_freed_memory)
         await asyncio.sleep(TRIM_SECONDS)

@@ -40,6 +40,11 @@ class Directory:
         position = self._positions.get(peer_id)
         return None if position is None else self._entries[position].contact
 
+    def holds(self, contact: Contact, beyond: float) -> bool:
+        position = self._positions.get(contact.id)
+        entry = None if position is None else self._entries[position]
+        return entry is not None and entry.contact == contact and entry.expires > beyond
+
     def sample(self, count: int, now: float) -> list[Contact]:
         """Up to `count` random members. Expired entries are cleared out as they are drawn."""
         drawn = self._random.sample(self._entries, min(2 * count, len(self._entries)))

@@ -23,6 +23,7 @@ INTRODUCTIONS = 24
 REGISTRATIONS_PER_SECOND = 5
 LONGEST_LEASE = 86400.0
 LEASES_BEFORE_EXPIRY = 3
+JUST_REACHED = 0.5  # of a lease
 
 
 def lease_for(members: int) -> float:
@@ -54,16 +55,27 @@ class Bootstrap(Node):
         peer_id = caller.peer.id
         address = self._offered_address(caller, decode(Greeting, body))
         lease = max(self.shortest_lease, lease_for(len(self.directory)))
-        # Only an address at which the member has just been reached is handed out.
-        if address and await self._call_back(Contact(peer_id, address)) and self.welcomes(caller.peer):
-            self.directory.put(Contact(peer_id, address), time.monotonic() + LEASES_BEFORE_EXPIRY * lease)
-        else:
+        if address is None:
             self.directory.remove(peer_id)
+        else:
+            await self._list_if_reached(Contact(peer_id, address), lease)
         self.registrations += 1
         contacts = dict(self.directory.sample(INTRODUCTIONS, time.monotonic()))
         contacts.pop(peer_id, None)
         reachable = self.directory.find(peer_id) is not None
         return encode(Welcome(contacts=contacts, address=address, reachable=reachable, again_in=lease))
+
+    async def _list_if_reached(self, contact: Contact, lease: float) -> None:
+        """Only an address at which the member has just been reached is handed out."""
+        expires = time.monotonic() + LEASES_BEFORE_EXPIRY * lease
+        # In a crowded start members give up and ask again. Calling each back anew would prolong the crowd.
+        if self.directory.holds(contact, beyond=expires - JUST_REACHED * lease):
+            return
+        listed = self.directory.find(contact.id)
+        if await self._call_back(contact) and self.welcomes(contact):
+            self.directory.put(contact, expires)
+        elif self.directory.find(contact.id) is listed:  # else it has registered anew in the meantime
+            self.directory.remove(contact.id)
 
     async def _locate(self, _: object, body: bytes) -> bytes:
         contact = self.directory.find(decode(Search, body).id)

@@ -98,6 +98,9 @@ class _Trial:
     def __init__(self, users: int, items: int, per_user: int, seed: int) -> None:
         self._split = split_data(synthetic(users, items, per_user, seed), seed=seed)
         self._seed = seed
+        # What a process sets up once is no cost of an agent's.
+        few = split_data(synthetic(12, 20, 5, seed))
+        Simulation(few.histories, few.items, ModelSettings(), seed).run_until(30)
 
     def run(self, cycles: int) -> Trained:
         histories, users = self._split.histories, len(self._split.histories)
@@ -123,12 +126,14 @@ async def _registration_cpu(count: int) -> float:
     """With its two handshakes: the member's call, and the service's call back."""
     creator = Creator.new("bench", catalogue=b"", items=1, settings=ModelSettings())
     async with Bootstrap(creator.invite_service(), LOOPBACK) as bootstrap:
-        member = Member(creator.invite(), LOOPBACK.model_copy(update={"join": (bootstrap.address,)}))
-        try:
-            await member.listen()
-            began = time.process_time()
-            for _ in range(count):
+        settings, cpu = LOOPBACK.model_copy(update={"join": (bootstrap.address,)}), 0.0
+        for _ in range(count):
+            member = Member(creator.invite(), settings)
+            try:
+                await member.listen()
+                began = time.process_time()
                 await member.register()
-            return (time.process_time() - began) / count
-        finally:
-            await member.close()
+                cpu += time.process_time() - began
+            finally:
+                await member.close()
+    return cpu / count

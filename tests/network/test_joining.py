@@ -52,7 +52,8 @@ async def test_a_restart_on_another_port_is_the_same_peer_counted_once(club):
     await until(lambda: all(contact_of(moved) in agent.neighbours.contacts for agent in others))
     assert [len(agent.neighbours) for agent in others] == [2, 2]
     assert [len(agent.core.members_met) for agent in others] == [2, 2]
-    assert len(service.directory) == 3
+    await until(lambda: service.directory.find(moved.peer.id) == contact_of(moved))
+    await until(lambda: len(service.directory) == 3)
 
 
 async def test_a_restarted_agent_finds_its_old_neighbours_without_the_bootstrap_service(club):
