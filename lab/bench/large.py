@@ -17,6 +17,8 @@ from peermf.protocol.settings import ModelSettings
 
 # Even one float32 for each user and item would be 160 GB, and a model has twenty.
 TOO_MANY = 200_000
+# So few members learn only six factors; the default rank would only take the run from 2 to 5 GB.
+RANK = 8
 
 
 def large_swarm(bench: Workbench) -> Iterator[Figure]:
@@ -27,10 +29,16 @@ def large_swarm(bench: Workbench) -> Iterator[Figure]:
         np.random.default_rng(bench.seed).choice(items, len(tastes.items), replace=False).astype(np.int32)
     )
     data = replace(tastes, items=[str(item) for item in range(items)], item_index=places[tastes.item_index])
-    result = LocalSwarm(split_data(data, seed=bench.seed), ModelSettings(), this_machine().cores).run(rounds)
+    settings = ModelSettings(rank=RANK)
+    result = LocalSwarm(split_data(data, seed=bench.seed), settings, this_machine().cores).run(rounds)
     assert result.accuracy is not None
     note = f"popularity {result.baselines['popularity'].precision:.3f}; {result.details['cycles']} cycles"
-    yield Figure(f"precision of {agents} real agents at {items:,} items", result.accuracy.precision, "", note)
+    yield Figure(
+        f"precision of {agents} real agents at {items:,} items, rank {RANK}",
+        result.accuracy.precision,
+        "",
+        note,
+    )
     yield Figure(f"time for its {rounds} rounds", result.seconds, "s", "by the clock")
     yield Figure("its CPU per agent and exchange", result.details["cpu_ms_per_agent_and_exchange"], "ms")
     yield Figure("its bytes per agent", result.bytes_per_agent / 1e6, "MB")
