@@ -13,7 +13,8 @@ from peermf.learning.pool import MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
 DRIFT = ((1, 2, 3, 4, 5.9, 6, 7), (200.0, 100.0, 10.0, 1.5, 0.4, 0.05, 0.005))
-DRIFT_MEMBERS = 400  # fewer members move the sums less
+# By members: more of them move the sums further.
+DRIFT_SCALE = ((0, 400, 1000, 1e6), (0, 1, 1, 1000))
 MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.5
@@ -114,7 +115,7 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
     """A Kalman gain, and the variance of the noise that it assumed."""
     noise_variance = sums.noise**2
     drift = float(np.interp(model.maturity, *DRIFT))
-    drift = max(drift * min(1.0, sums.members / DRIFT_MEMBERS), DRIFT[1][-1])
+    drift = max(drift * float(np.interp(sums.members, *DRIFT_SCALE)), DRIFT[1][-1])
     if model.maturity >= MATURE:
         energy = denoise.item_energy(residual)
         # A member can add noise and spare the canaries, but it then shows in the typical item.

@@ -25,8 +25,8 @@ LARGEST_ANCHOR = 100.0
 class Bounds(NamedTuple):
     """On the norm of each whole part, or long histories would stand out from the noise."""
 
-    gradient: float = 8.0
-    curvature: float = 1.0
+    gradient: float = 11.0
+    curvature: float = 1.3
     moment: float = MOMENT_UNIT
 
     @property

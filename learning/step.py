@@ -64,7 +64,8 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     curvature = denoise.denoised_curvature(sums.curvature, sums.curvature_noise, reach)
     first = Model(reshape.astype(np.float32) @ span, model.trust, curvature, 1.0, variance=sums.noise**2)
     # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
-    return with_scales(first, first.gram, loss.first_clip, sums.members, loss)
+    clip_ratio = loss.first_clip * max(1.0, sums.members / 1000) ** 0.4
+    return with_scales(first, first.gram, clip_ratio, sums.members, loss)
 
 
 def _outgrown(model: Model, sums: Sums) -> bool:

@@ -16,7 +16,7 @@ class ModelSettings(BaseModel):
     rank: int = Field(20, ge=1, le=limits.MAX_RANK)
     initial_seed: int = Field(0, ge=0, lt=2**63)
     """Draws the first item factors, which are public. It reaches no key and no noise."""
-    mask_noise: float = Field(8.0, ge=1, le=1000)
+    mask_noise: float = Field(9.0, ge=1, le=1000)
     """A share's noise over its bound. Doubling it costs about two rounds a cycle, more under crashes."""
     epsilon: float | None = Field(None, gt=0, le=1000)
     """Each member's lifetime budget of differential privacy for the shared model."""

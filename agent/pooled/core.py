@@ -192,7 +192,7 @@ class PooledCore(Core):
     def _enter(self, age: float) -> None:
         model = self.holding.model
         pool = np.zeros(pool_shape(self.items, self.settings.rank), np.float32)
-        self.cycle = Cycle(pool, self.crowd, model.maturity, self.safeguards.spacing)
+        self.cycle = Cycle(pool, self.crowd, model, self.safeguards.spacing)
         self.cycle.age = age
         self._fruitless_calls = 0
         if age <= LATEST_AGE_TO_JOIN and self._may_contribute:

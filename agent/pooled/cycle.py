@@ -8,6 +8,7 @@ from peermf.agent.pooled.crowd import Crowd
 from peermf.agent.pooled.shares import Shares
 from peermf.learning import census
 from peermf.learning.history import Floats
+from peermf.learning.model import Model
 from peermf.learning.pool import canaries
 from peermf.protocol.pooled import CENSUS_DRAWS, PoolPart
 from peermf.protocol.quantise import Bits, Quantised, pack, quantise
@@ -17,6 +18,9 @@ NO_DRAW = 2**63 - 1
 # cycles can be rough, because each agent's error is its own and the next cycle averages it away.
 SETTLED = ((0, 1, 2, 3, 3.8), (3.0, 3.6, 1.8, 1.8, 0.6))
 LEAST_SETTLED = 0.3
+# Where a typical item has more raters than this, their sum stands out from more noise.
+MANY_RATERS = 210
+USUAL_OVERLAP = 0.08
 # Once a partner has closed, there are few left to settle with.
 FOLLOWING = 4.0
 # While the masks are this far from cancelled, rounding to four bits is lost in them.
@@ -36,7 +40,7 @@ class Offer(NamedTuple):
 
 
 class Cycle:
-    def __init__(self, pool: Floats, crowd: Crowd, maturity: float, spacing: int) -> None:
+    def __init__(self, pool: Floats, crowd: Crowd, model: Model, spacing: int) -> None:
         """It only relays others' contributions until `join` is called."""
         self.pool = pool
         self.weight = 0.0
@@ -49,7 +53,8 @@ class Cycle:
         self.members = 1.0
         self._crowd = crowd
         self._merges_since_shares = 0
-        self._settled = float(np.interp(maturity, *SETTLED))
+        self._settled = float(np.interp(model.maturity, *SETTLED))
+        self._overlap = model.overlap if model.maturity else USUAL_OVERLAP
         self._spacing = spacing
         self._merged_at: dict[str, int] = {}
         self._shown_at: dict[str, int] = {}
@@ -119,9 +124,9 @@ class Cycle:
 
     @property
     def goal(self) -> float:
-        return max(
-            LEAST_SETTLED, float(self._settled * min(self.members / 1000, (self.members / 1000) ** 0.5))
-        )
+        thousands = self.members / 1000
+        plenty = max(1.0, self.members * self._overlap / MANY_RATERS)
+        return max(LEAST_SETTLED, float(self._settled * min(thousands, thousands**0.5) * plenty**0.5))
 
     def settled(self, slack: float = 1.0) -> bool:
         if self.weight < LEAST_WEIGHT:
