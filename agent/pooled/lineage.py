@@ -19,7 +19,8 @@ SIGNS_SEED = -2
 
 @lru_cache(maxsize=1)
 def _signs(items: int) -> Floats:
-    return np.copysign(np.float32(1), public_normal(SIGNS_SEED, (1, items))[0])
+    signs: Floats = np.copysign(np.float32(1), public_normal(SIGNS_SEED, (1, items))[0])
+    return signs
 
 
 def fingerprint(factors: Floats) -> bytes:
