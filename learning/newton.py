@@ -73,7 +73,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     stepped = Model(
         factors=_kept_alive(factors, loss) if start is None else factors + start.factors,
         trust=trust,
-        curvature=model.curvature + np.float32((1 - kept) / 2) * (measured - known),
+        curvature=(model.curvature + (1 - kept) / 2 * (measured - known)).astype(np.float32),
         maturity=model.maturity + 1 - kept,
         variance=variance,
         user_weight=user_weight,

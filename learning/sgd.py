@@ -51,8 +51,8 @@ def draw(
 ) -> Samples:
     """One pass over a history, in random order, with `negatives` other items for each liked one."""
     liked = np.zeros(items, np.bool_)
-    for place in range(len(rated)):
-        liked[rated[place]] = strengths[place] > 0
+    for entry in range(len(rated)):
+        liked[rated[entry]] = strengths[entry] > 0
     others = items - int(np.count_nonzero(liked))
     order = np.arange(len(rated))
     for drawn in range(len(rated)):

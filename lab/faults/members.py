@@ -1,5 +1,6 @@
 """Members that misbehave, each in one way."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
@@ -35,14 +36,14 @@ class LaterCycle(PooledCore):
             self.holding.standing = standing
 
 
-class _Meddler(PooledCore):
+class _Meddler(PooledCore, ABC):
     def _enter(self, age: float) -> None:
         super()._enter(age)
         if self.cycle and self.cycle.shares:
             self.cycle.pool[:-1, : self.items] += self._addition()
 
-    def _addition(self) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _addition(self) -> np.ndarray: ...
 
 
 class Noisy(_Meddler):
@@ -53,7 +54,7 @@ class Noisy(_Meddler):
     def _addition(self) -> np.ndarray:
         draw = np.random.default_rng(self._request_ids.getrandbits(64))
         noise = draw.standard_normal((self.settings.rank, self.items))
-        return noise * (self.size * self.safeguards.bounds.gradient / np.linalg.norm(noise))
+        return noise * (self.size * self.safeguards.bounds.gradient / float(np.linalg.norm(noise)))
 
 
 class Oversized(Noisy):
