@@ -84,13 +84,13 @@ def test_a_registered_loss_is_the_one_that_is_learned(monkeypatch):
         calls = 0
 
         def derivatives(self, scores, history):
-            self.calls += 1
+            Counted.calls += 1
             return super().derivatives(scores, history)
 
     loss: Loss = Counted()
     register_loss("counted", loss)
     simulate(pl.DataFrame(ratings()), loss="counted", rank=4, rounds=10, every=None)
-    assert loss.calls >= USERS
+    assert Counted.calls >= USERS
     with pytest.raises(UserError, match="needs pooled"):
         simulate(pl.DataFrame(ratings()), loss="counted", rule="direct")
 
