@@ -60,7 +60,7 @@ class WeightedSquares(Loss):
 
     def suited_to(self, overlap: float) -> Loss:
         """The rarer ratings are, the more each must weigh against all the zeros."""
-        return WeightedSquares(min(max(ALPHA_TIMES_OVERLAP / max(overlap, 1e-6), 1.6), 6.0))
+        return type(self)(min(max(ALPHA_TIMES_OVERLAP / max(overlap, 1e-6), 1.6), 6.0))
 
     def value(self, scores: Floats, history: History) -> float:
         slopes, curvature = self.derivatives(scores, history)
