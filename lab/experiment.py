@@ -20,12 +20,15 @@ from peermf.protocol.settings import ModelSettings
 
 FACTORS_VERSION = 1
 POOLED_ROUNDS = 150
+# With epsilon, each of the three cycles also waits for its count of contributors.
+PRIVATE_ROUNDS = 180
 CURVE_POINTS = 20
 
 
 def default_rounds(settings: ModelSettings) -> int:
-    direct = settings.direct
-    return direct.settle_rounds * direct.partners if settings.rule == "direct" else POOLED_ROUNDS
+    if settings.rule == "direct":
+        return settings.direct.settle_rounds * settings.direct.partners
+    return POOLED_ROUNDS if settings.epsilon is None else PRIVATE_ROUNDS
 
 
 @dataclass(eq=False)

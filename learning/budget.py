@@ -7,8 +7,8 @@ from peermf.learning.pool import Bounds
 
 # Three cycles give a good model, and each further one would add noise to all of them.
 CONTRIBUTIONS = 3
-# Nearly everyone fills these, so none of the noise is spent on covering a few long histories.
-BOUNDS = Bounds(gradient=4.0, curvature=0.8, moment=1.0)
+# Tighter than usual, so that little of the noise is spent on covering a few long histories.
+BOUNDS = Bounds(gradient=8.0, curvature=0.8, moment=1.5)
 # The census errs by about 6%, and contributors may drop out.
 CONTRIBUTORS_COUNTED_ON = 0.75
 

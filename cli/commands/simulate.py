@@ -26,7 +26,8 @@ def simulate(
     rule: options.Rule = "pooled",
     rank: options.Rank = 20,
     rounds: Annotated[
-        int | None, typer.Option(min=1, help="Exchanges per agent. Default: 150, or 400 with direct.")
+        int | None,
+        typer.Option(min=1, help="Exchanges per agent. Default: 150; 180 with epsilon; 400 with direct."),
     ] = None,
     seed: options.Seed = 0,
     epsilon: options.Epsilon = None,
