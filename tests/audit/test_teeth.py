@@ -42,9 +42,14 @@ def test_the_defaults_keep_a_neighbour_within_the_bound(monkeypatch):
     assert neighbour(plan(60)).history_auc < 0.55
 
 
-def test_nothing_is_found_under_overwhelming_noise():
-    for found in run_audit(plan(60, mask_noise=1000), [1, 3]).findings:
-        assert found.history_auc == pytest.approx(0.5, abs=0.04)
+@pytest.mark.parametrize("case", [1, 3])
+def test_no_estimator_finds_anything_under_overwhelming_noise(case):
+    # One run has about 30 trials, so the best of its many estimators is off by 0.05 through luck alone.
+    runs = (run_audit(replace(plan(60, mask_noise=1000), seed=seed), [case]) for seed in range(3))
+    findings = [found for run in runs for found in run.findings]
+    for name in set.intersection(*(set(found.estimators) for found in findings)):
+        assert np.mean([found.estimators[name] for found in findings]) == pytest.approx(0.5, abs=0.04), name
+    assert findings[0].estimators
 
 
 def test_comparing_notes_beats_listening_alone_and_differences_beat_sums():
