@@ -37,7 +37,7 @@ def process():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
-async def test_descriptors_stay_flat_over_600_rounds_with_50_peers(process, monkeypatch):
+async def test_descriptors_stay_flat_over_2400_rounds_with_50_peers(process, monkeypatch):
     monkeypatch.setattr("peermf.bootstrap.service.REGISTRATIONS_PER_SECOND", 1000)
     async with Club(interval=0.002) as club:
         service = await club.bootstrap()
@@ -49,7 +49,7 @@ async def test_descriptors_stay_flat_over_600_rounds_with_50_peers(process, monk
         process.stdin.write(club.creator.invite().to_bytes())
         process.stdin.close()
         counts = []
-        for rounds in range(30, 601, 30):
+        for rounds in range(120, 2401, 120):
             await until(lambda goal=rounds: sum(peer.core.exchanges for peer in peers) >= goal, 120)
             counts.append(descriptors(process))
         assert sum(peer.core.exchanges > 0 for peer in peers) > 30, "neighbours were hardly replaced"
