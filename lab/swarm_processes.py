@@ -43,7 +43,10 @@ class Workers:
     def add(self, build: Callable[..., object], *arguments: object) -> int:
         ours, theirs = self._context.Pipe()
         process = self._context.Process(target=_work, args=(theirs, build, arguments), daemon=True)
-        process.start()
+        try:
+            process.start()
+        except (EOFError, ConnectionError):
+            raise UserError("a process of the swarm ended while it was starting") from None
         theirs.close()
         self._processes.append(process)
         self._pipes.append(ours)
