@@ -11,6 +11,7 @@ from aiohttp.http import HttpProcessingError
 
 from peermf.node.connection import Connection
 from peermf.node.neighbours import Contact
+from peermf.node.tls_stream import Tls
 from peermf.node.traffic import Traffic
 from peermf.node.wire import STAMP_HEADER, read_body, transfer_seconds
 from peermf.protocol.membership import MAX_GREETING_BYTES
@@ -67,7 +68,7 @@ class _Link:
 
 class Client:
     def __init__(self, context: ssl.SSLContext, traffic: Traffic, welcome: Callable[[Peer], bool]) -> None:
-        self._context = context
+        self._tls = Tls(context)
         self._traffic = traffic
         self._welcome = welcome
         self._links: dict[Contact, _Link] = {}
@@ -123,7 +124,7 @@ class Client:
         """The certificate is read before anything is sent."""
         connection = link.take()
         if connection is None:
-            connection = await Connection.open(contact, self._context)
+            connection = await Connection.open(contact, self._tls)
             self._traffic.count_handshake()
         if not self._welcome(connection.peer):
             connection.abort()

@@ -6,7 +6,6 @@ redirects and a pool key for each request, which costs more than encrypting and 
 
 import asyncio
 import socket
-import ssl
 import time
 from contextlib import suppress
 from typing import Self
@@ -20,6 +19,7 @@ from peermf.node.address import split_address
 from peermf.node.identity import host_name
 from peermf.node.neighbours import Contact
 from peermf.node.tls import remote_peer
+from peermf.node.tls_stream import Tls
 from peermf.node.wire import (
     CONTENT_TYPE,
     IDLE_SECONDS,
@@ -50,17 +50,15 @@ class Connection(ResponseHandler):
         )
 
     @classmethod
-    async def open(cls, contact: Contact, context: ssl.SSLContext) -> Self:
+    async def open(cls, contact: Contact, tls: Tls) -> Self:
         """Raises OSError unless the node there proves to be `contact`."""
         loop = asyncio.get_running_loop()
         places = await loop.getaddrinfo(*split_address(contact.address), type=socket.SOCK_STREAM)
-        transport, connection = await loop.create_connection(
-            lambda: cls(contact.address),
-            sock=await start_connection(places, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS),
-            ssl=context,
-            server_hostname=host_name(contact.id),
-        )
-        if not connection.is_connected():
+        connected = await start_connection(places, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
+        connection = cls(contact.address)
+        await tls.dial(connected, connection, host_name(contact.id))
+        transport = connection.transport
+        if transport is None or transport.is_closing():
             raise ConnectionResetError
         connection.peer, connection.host = remote_peer(transport), transport.get_extra_info("peername")[0]
         return connection

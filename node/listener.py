@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from peermf.node.service import Tasks
+from peermf.node.tls_stream import Tls
 
 MAX_HANDSHAKES = 32
 BACKLOG = 1024
@@ -26,7 +27,7 @@ class Listener:
         patience: Callable[[], float],
     ) -> None:
         self._socket = bound
-        self._context = context
+        self._tls = Tls(context)
         self._make_protocol = make_protocol
         self._patience = patience
         self._handshakes: dict[asyncio.Task[None], float] = {}  # oldest first, with when each began
@@ -65,10 +66,5 @@ class Listener:
 
     async def _shake_hands(self, accepted: socket.socket) -> None:
         with suppress(OSError):
-            await asyncio.get_running_loop().connect_accepted_socket(
-                self._make_protocol,
-                accepted,
-                ssl=self._context,
-                ssl_handshake_timeout=LONGEST_HANDSHAKE * self._patience(),
-                ssl_shutdown_timeout=1.0,
-            )
+            async with asyncio.timeout(LONGEST_HANDSHAKE * self._patience()):
+                await self._tls.accept(accepted, self._make_protocol())

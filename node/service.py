@@ -1,7 +1,6 @@
 """Running a service: its event loop, its background tasks and its end."""
 
 import asyncio
-import logging
 import signal
 import sys
 from collections.abc import Coroutine
@@ -17,15 +16,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(main)
     import uvloop
 
-    logging.getLogger("asyncio").addFilter(_is_news)
     return uvloop.run(main)
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """uvloop reports it as a fatal error when a peer hangs up while TLS has something left to send."""
-    error = record.exc_info and record.exc_info[1]
-    hung_up = isinstance(error, RuntimeError) and str(error).endswith("the handler is closed")
-    return not (hung_up and record.getMessage().startswith("Fatal error on SSL protocol"))
 
 
 def until_signalled() -> asyncio.Future[None]:
