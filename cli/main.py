@@ -17,16 +17,29 @@ from peermf.protocol.errors import UserError
 from peermf.protocol.wording import plain
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """With the name of a command, the others may be left out."""
     app = typer.Typer(
         help="A recommender with no server.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for group in _groups(wanted):
+        app.add_typer(group)
     return app
+
+
+def _groups(wanted: str | None) -> list[typer.Typer]:
+    """Building every command would cost each of them time, and a daemon memory."""
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    groups = {}
+    for module in sorted(modules, key=lambda name: name != wanted):
+        group = importlib.import_module(f"{commands.__name__}.{module}").app
+        if wanted in (command.name or command.callback.__name__ for command in group.registered_commands):
+            return [group]
+        groups[module] = group
+    return [groups[module] for module in modules]
 
 
 def main() -> None:
@@ -38,7 +51,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     heap.reuse_freed_memory()
     try:
-        build_app()(prog_name="peermf")
+        build_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="peermf")
     except ValidationError as error:
         sys.exit(f"error: {plain(error)}")
     except (UserError, DataError, OSError) as error:

@@ -1,6 +1,5 @@
 """Options of the two services. A flag beats the environment, which beats the --config file."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +11,8 @@ from peermf.protocol.errors import UserError
 def _read_config(context: typer.Context, path: Path | None) -> Path | None:
     if path is None:
         return None
+    import tomllib
+
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:

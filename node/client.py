@@ -6,8 +6,9 @@ import ssl
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aiohttp import ClientError, EofStream
+from aiohttp.client_exceptions import ClientError
 from aiohttp.http import HttpProcessingError
+from aiohttp.streams import EofStream
 
 from peermf.node.connection import Connection
 from peermf.node.neighbours import Contact

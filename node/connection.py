@@ -11,9 +11,9 @@ from contextlib import suppress
 from typing import Self
 
 from aiohappyeyeballs import start_connection
-from aiohttp import StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import RawResponseMessage, StreamWriter
+from aiohttp.streams import StreamReader
 
 from peermf.node.address import split_address
 from peermf.node.identity import host_name

@@ -8,8 +8,11 @@ import ssl
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from aiohttp import web
+from aiohttp import web_server
 from aiohttp.http import HttpProcessingError
+from aiohttp.web_protocol import RequestHandler, RequestPayloadError
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 
 from peermf.node import wire
 from peermf.node.listener import Listener
@@ -48,7 +51,7 @@ class Route(NamedTuple):
     limit: int
 
 
-class _Reply(web.Response):
+class _Reply(Response):
     async def write_eof(self, data: bytes = b"") -> None:
         await super().write_eof(data)
         self.body = None  # aiohttp holds a connection's last response until its next request
@@ -63,7 +66,7 @@ def bind(host: str, port: int) -> socket.socket:
         raise UserError(f"cannot listen on {host} port {port}: {cause}") from None
 
 
-class Server(web.Server):
+class Server(web_server.Server):
     def __init__(
         self,
         admit: Callable[[Caller, str, str], Route],
@@ -87,8 +90,8 @@ class Server(web.Server):
         self._stamp = stamp
         self._traffic = traffic
         self._patience = patience
-        self._callers: dict[web.RequestHandler, Caller] = {}  # least recently active first
-        self._in_hand: dict[web.RequestHandler, int] = {}
+        self._callers: dict[RequestHandler, Caller] = {}  # least recently active first
+        self._in_hand: dict[RequestHandler, int] = {}
         self._listener: Listener | None = None
 
     def listen(self, bound: socket.socket, context: ssl.SSLContext) -> None:
@@ -103,7 +106,7 @@ class Server(web.Server):
         for transport in filter(None, transports):
             transport.abort()
 
-    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+    def connection_made(self, handler: RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
         self._traffic.count_handshake()
         caller = Caller(remote_peer(transport), transport.get_extra_info("peername")[0])
@@ -114,17 +117,17 @@ class Server(web.Server):
             self._evict(list(self._callers))
         self._callers[handler] = caller
 
-    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
+    def connection_lost(self, handler: RequestHandler, exc: BaseException | None = None) -> None:
         self._callers.pop(handler, None)
         super().connection_lost(handler, exc)
 
-    def _evict(self, handlers: list[web.RequestHandler]) -> None:
+    def _evict(self, handlers: list[RequestHandler]) -> None:
         victim = min(handlers, key=self._in_hand.__contains__)  # the first idle one, else the first
         del self._callers[victim]
         if victim.transport:
             victim.transport.abort()
 
-    async def _respond(self, request: web.BaseRequest) -> web.Response:
+    async def _respond(self, request: BaseRequest) -> Response:
         try:
             status, body = 200, await self._serve(request)
         except Refusal as refusal:
@@ -135,7 +138,7 @@ class Server(web.Server):
         payload = body if len(body) <= wire.LARGEST_WRITE else io.BytesIO(body)
         return _Reply(status=status, body=payload, headers=headers)
 
-    async def _serve(self, request: web.BaseRequest) -> bytes:
+    async def _serve(self, request: BaseRequest) -> bytes:
         handler = request.protocol
         if handler not in self._callers:
             raise Refusal("busy", "the connection was closed")
@@ -157,14 +160,14 @@ class Server(web.Server):
         finally:
             del self._in_hand[handler]
 
-    async def _read(self, request: web.BaseRequest, limit: int) -> bytes:
+    async def _read(self, request: BaseRequest, limit: int) -> bytes:
         stream = request.content
         try:
             if stream.is_eof():  # it came whole, so no timer is needed
                 return await read_body(stream, limit)
             async with asyncio.timeout(self._patience() + transfer_seconds(limit)):
                 return await read_body(stream, limit)
-        except (OSError, HttpProcessingError, web.RequestPayloadError):
+        except (OSError, HttpProcessingError, RequestPayloadError):
             raise Refusal("expired", "the body did not arrive whole in time") from None
         finally:
             self._traffic.count(received=stream.total_bytes)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from aiohttp import StreamReader
+from aiohttp.streams import StreamReader
 
 from peermf.node.description import Description, digest
 from peermf.protocol import limits

@@ -3,7 +3,8 @@
 import hmac
 import re
 
-from aiohttp import web
+from aiohttp.web_exceptions import HTTPForbidden, HTTPUnauthorized
+from aiohttp.web_request import BaseRequest
 
 # Any other name that leads here is DNS rebinding. Any port will do, as an SSH tunnel changes it.
 LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
@@ -21,19 +22,19 @@ HEADERS = {
 }
 
 
-def check_host(request: web.Request) -> None:
+def check_host(request: BaseRequest) -> None:
     if not LOOPBACK_HOST.fullmatch(request.headers.get("Host", "").lower()):
-        raise web.HTTPForbidden(text="the agent answers only as 127.0.0.1 or localhost")
+        raise HTTPForbidden(text="the agent answers only as 127.0.0.1 or localhost")
 
 
-def check_caller(request: web.Request, token: str) -> None:
+def check_caller(request: BaseRequest, token: str) -> None:
     own_origin = f"http://{request.headers['Host']}"
     site = request.headers.get("Sec-Fetch-Site", "none")
     if request.headers.get("Origin", own_origin) != own_origin or site not in ("same-origin", "none"):
-        raise web.HTTPForbidden(text="requests from other web pages are refused")
+        raise HTTPForbidden(text="requests from other web pages are refused")
     offered = request.headers.get("Authorization", "")
     if not (offered.isascii() and hmac.compare_digest(offered, f"Bearer {token}")):
-        raise web.HTTPUnauthorized(
+        raise HTTPUnauthorized(
             text="the token is missing or out of date; `peermf page` prints the current one",
             headers={"WWW-Authenticate": "Bearer"},
         )

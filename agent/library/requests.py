@@ -26,7 +26,10 @@ Stars = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0.5, le=5)]
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    # A daemon or a command uses few of these, so each is built when it is first needed.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class Recommend(Request):

@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
 from peermf.agent.store.database import FORMAT_VERSION, create_private
 from peermf.agent.store.records import Records
 from peermf.protocol.errors import UserError
@@ -29,9 +27,15 @@ class ApiAddress(NamedTuple):
         return f"{self.url}/#token={self.token}"
 
 
+def _usual_path() -> Path:
+    import platformdirs  # a service is told its folder, and need not carry this
+
+    return platformdirs.user_data_path("peermf", appauthor=False)
+
+
 class StateFolder:
     def __init__(self, path: Path | None = None) -> None:
-        self.path = (path or platformdirs.user_data_path("peermf", appauthor=False)).expanduser().absolute()
+        self.path = (path or _usual_path()).expanduser().absolute()
         self.records = Records(self.path / "agent.sqlite3")
         self.history_file = self.path / "history.sqlite3"
         self.uploads = self.path / "peermf-uploads"

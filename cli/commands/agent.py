@@ -1,6 +1,5 @@
 """Running a member's agent and looking at it."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 from peermf.cli import network_options as network
 from peermf.cli.options import Json
 from peermf.cli.personal import Answer, State, ask, counted, folder_at, show
+from peermf.node.lean_http import defer_aiohttp
 from peermf.protocol.errors import UserError
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ def agent(
     config: network.Config = None,
 ) -> None:
     """Take part in a swarm, and serve your page."""
-    # An agent trusts its swarm's root alone, and aiohttp's import would load 2 MB of public certificates.
-    os.environ["SSL_CERT_FILE"] = os.devnull
+    defer_aiohttp()
     from peermf.agent.daemon import Daemon
     from peermf.node import logs, service
     from peermf.node.settings import NetworkSettings

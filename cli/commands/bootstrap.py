@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from peermf.cli import network_options as network
+from peermf.node.lean_http import defer_aiohttp
 
 app = typer.Typer()
 
@@ -22,6 +23,7 @@ def bootstrap(
     config: network.Config = None,
 ) -> None:
     """Run the service that introduces members. It listens on the port of the swarm's bootstrap address."""
+    defer_aiohttp()
     from peermf.bootstrap.service import described_port, serve
     from peermf.node import logs, service
     from peermf.node.invitation import Invitation

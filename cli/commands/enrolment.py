@@ -10,6 +10,7 @@ from peermf.cli import network_options as network
 from peermf.cli import options
 from peermf.cli.personal import State, counted, folder_at
 from peermf.data.text import printable
+from peermf.node.lean_http import defer_aiohttp
 
 if TYPE_CHECKING:
     from peermf.lab.enrolment.messages import Progress
@@ -81,6 +82,7 @@ def enrolled_agent(
     log_level: network.LogLevel = "info",
 ) -> None:
     """Run an agent that gets its user from `enrol`, and tells that service what it recommends."""
+    defer_aiohttp()
     from peermf.agent.daemon import Daemon
     from peermf.lab.enrolment.agent import EnrolledAgent
     from peermf.lab.enrolment.messages import EnrolmentClient

@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
+import typer.main
 from pydantic import ValidationError
 
+from peermf.cli.main import build_app
 from peermf.node.settings import NetworkSettings
 from peermf.protocol.settings import ModelSettings
 from peermf.protocol.wording import plain
@@ -39,7 +41,30 @@ def test_an_agent_has_one_blas_thread_and_no_heavy_library(tmp_path):
     assert set(threads) == {1}
     assert "peermf.agent.daemon" in modules
     heavy = {"polars", "scipy", "numba", "matplotlib", "rich", "prometheus_client", "numpy.random"}
-    assert not heavy.intersection(modules)
+    unused = {"aiohttp.client", "aiohttp.web", "peermf.cli.commands.simulate"}
+    assert not (heavy | unused).intersection(modules)
+
+
+def test_the_deferred_part_of_aiohttp_loads_when_it_is_asked_for():
+    program = """
+from peermf.node.lean_http import defer_aiohttp
+defer_aiohttp()
+from aiohttp.streams import StreamReader
+import aiohttp
+assert aiohttp.ClientSession and aiohttp.StreamReader is StreamReader and not hasattr(aiohttp, "nothing")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_each_command_can_be_built_alone():
+    def commands(wanted):
+        return typer.main.get_command(build_app(wanted)).commands
+
+    every = commands(None)
+    assert list(commands("--help")) == list(commands("enrolment")) == list(every)
+    for name in every:
+        assert name in commands(name)
+        assert len(commands(name)) < len(every)
 
 
 @pytest.mark.parametrize(
