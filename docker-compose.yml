@@ -5,10 +5,12 @@
 #   docker compose exec --index 1 agent peermf recommend
 name: peermf
 
+# Each service is built with only the libraries that it uses.
+x-build: &build
+  context: .
+  dockerfile: deploy/Dockerfile
+
 x-service: &service
-  build:
-    context: .
-    dockerfile: deploy/Dockerfile
   init: true
   restart: unless-stopped
   read_only: true
@@ -22,6 +24,10 @@ services:
   # Alone holds the root key and the data set. It gives each new agent one user, and keeps the score.
   enrol:
     <<: *service
+    build:
+      <<: *build
+      args:
+        USES: files
     command:
       - enrol
       - /state
@@ -56,6 +62,10 @@ services:
 
   bootstrap:
     <<: *service
+    build:
+      <<: *build
+      args:
+        USES: ""
     command: [bootstrap, /bootstrap/invitation]
     volumes: ["bootstrap:/bootstrap:ro"]
     depends_on:
@@ -64,6 +74,13 @@ services:
 
   agent:
     <<: *service
+    # The rule is in the name, so that `up` with another rule builds another image.
+    image: peermf-agent:${PEERMF_RULE:-pooled}
+    pull_policy: never
+    build:
+      <<: *build
+      args:
+        USES: ${PEERMF_RULE:-pooled}
     command: [enrolled-agent]
     environment:
       PEERMF_ENROLMENT: enrol

@@ -10,7 +10,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from peermf.cli import commands
+from peermf.cli import commands, libraries
 from peermf.data.errors import DataError
 from peermf.node import heap
 from peermf.protocol.errors import UserError
@@ -56,3 +56,7 @@ def main() -> None:
         sys.exit(f"error: {plain(error)}")
     except (UserError, DataError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if advice := libraries.advice(error):
+            sys.exit(f"error: {advice}")
+        raise

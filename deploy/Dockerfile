@@ -1,11 +1,21 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag peermf .
-FROM python:3.11-slim AS build
+FROM python:3.11-slim AS common
 COPY . /source
-# No service draws a plot or installs a package.
-RUN python -m venv /opt/peermf \
-    && /opt/peermf/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source \
-    && /opt/peermf/bin/pip uninstall --yes matplotlib contourpy fonttools kiwisolver pillow setuptools pip \
+ENV PIP_PYTHON=/opt/peermf/bin/python PIP_CONSTRAINT=/source/constraints.txt PIP_NO_CACHE_DIR=1
+RUN python -m venv --without-pip /opt/peermf \
+    && pip install --no-deps /source \
+    && /opt/peermf/bin/python -Pm peermf.cli.libraries > /source/wanted.txt \
+    && pip install --requirement /source/wanted.txt \
     && find /opt/peermf -type d -name tests -prune -exec rm -r {} +
+
+# The large libraries get a layer of their own, so that images for different uses share the rest.
+FROM common AS large
+# cli/libraries.py lists the choices. By default an agent can join any swarm and import any file.
+ARG USES="direct epsilon files grid"
+RUN mkdir /large \
+    && /opt/peermf/bin/python -Pm peermf.cli.libraries $USES > /source/wanted.txt \
+    && pip install --prefix /large --requirement /source/wanted.txt \
+    && find /large -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim
 # The base image ships no bytecode, and a read-only container would compile it again at each start.
@@ -13,7 +23,8 @@ FROM python:3.11-slim
 RUN python -m compileall -q -x '/(test|tests|lib2to3|idlelib|site-packages)/' /usr/local/lib/python3.11 \
     && useradd --uid 10001 --no-create-home --home-dir /state peermf \
     && install --directory --owner=10001 --group=10001 --mode=700 /state /ticket /bootstrap
-COPY --from=build /opt/peermf /opt/peermf
+COPY --from=common /opt/peermf /opt/peermf
+COPY --from=large /large /opt/peermf
 ENV PATH=/opt/peermf/bin:$PATH \
     PEERMF_STATE=/state \
     PEERMF_HEALTH_HOST=0.0.0.0 \

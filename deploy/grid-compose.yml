@@ -9,6 +9,8 @@ x-service: &service
   build:
     context: ..
     dockerfile: deploy/Dockerfile
+    args:
+      USES: files grid
   init: true
   read_only: true
   tmpfs: [/tmp]

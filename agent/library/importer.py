@@ -46,6 +46,8 @@ def _serve_parent() -> None:
         answer = import_file(StateFolder(Path(folder)), Path(file), scale)
     except (UserError, DataError, OSError) as error:
         answer = {"error": str(error), "storage": isinstance(error, StorageError)}
+    except ModuleNotFoundError as error:  # a small container image
+        answer = {"error": f"reading a file needs {error.name}, which is not installed", "storage": False}
     json.dump(answer, sys.stdout)
 
 

@@ -63,6 +63,11 @@ def test_a_swarm_waits_grows_learns_restarts_and_begins_again_after_down(project
     agent.peermf("rate", unseen, "5")
     before = agent.peermf("status")
     assert before["address"] == f"{agent.address}:7441"
+    for container in (agent, *swarm["bootstrap"]):
+        libraries = {path.name for path in container.image.prefix.glob("lib/*/site-packages/*")}
+        assert "numpy" in libraries and not libraries & {"llvmlite", "matplotlib", "polars", "scipy"}
+    assert agent.peermf("export", "/state/mine.csv")
+    assert "add `files`" in agent.run("peermf", "import", "/state/mine.csv").stderr
 
     swarm.stop()
     agent.start()
@@ -82,6 +87,13 @@ def test_a_swarm_waits_grows_learns_restarts_and_begins_again_after_down(project
     assert all(
         each.events()[-1]["event"] == "stopped" for group in swarm.containers.values() for each in group
     )
+
+
+def test_agents_built_for_the_direct_rule_exchange(project):
+    swarm = project()
+    swarm.up({"PEERMF_RULE": "direct", "PEERMF_INTERVAL": 0.1}, agent=2)
+    progress_when(swarm, lambda now: now["agents"] == 2)
+    wait_for(lambda: swarm["agent"][0].peermf("status")["exchanges"] > 2, 120, pause=1)
 
 
 @pytest.mark.slow

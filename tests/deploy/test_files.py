@@ -29,6 +29,8 @@ def test_compose_passes_its_variables_to_the_enrolment_service_alone():
     assert {"--loss=bpr", "--rule=direct"} <= set(services["enrol"]["command"])
     ratings = str(ROOT / "ratings.csv")
     assert [name for name, service in services.items() if ratings in json.dumps(service)] == ["enrol"]
+    uses = {name: service["build"]["args"]["USES"] for name, service in services.items()}
+    assert uses == {"enrol": "files", "bootstrap": "", "agent": "direct"}
     assert not any("ports" in service for service in services.values())
 
 

@@ -15,23 +15,24 @@ from pathlib import Path
 import yaml
 
 from support.person import wait_for
-from support.wheel import LIBRARIES, ROOT, installed_wheel
+from support.wheel import LIBRARIES, ROOT, installed_for
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache"]
 # A key that is not here would be ignored, and the test would no longer run what an engine runs.
 UNDERSTOOD = {
     *("command", "environment", "volumes", "tmpfs", "depends_on", "deploy", "network_mode", "read_only"),
     *("build", "init", "restart", "cap_drop", "security_opt", "logging", "healthcheck", "stop_grace_period"),
+    *("image", "pull_policy"),
 }
 
 
 class Image:
-    """What the Dockerfile's last stage says."""
+    """What the Dockerfile's last stage says, and only the libraries for these uses."""
 
-    def __init__(self):
+    def __init__(self, uses):
         stage = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "").rpartition("\nFROM ")[2]
         said = dict(line.split(" ", 1) for line in stage.splitlines()[1:] if not line.startswith("#"))
-        self.prefix = installed_wheel()
+        self.prefix = installed_for(uses)
         self.user = said["USER"]
         self.entrypoint = json.loads(said["ENTRYPOINT"])
         self.health_check = json.loads(said["HEALTHCHECK"].partition("CMD ")[2])
@@ -48,7 +49,7 @@ class Container:
     def __init__(self, project, name):
         self.service = service = project.services[name]
         assert service.keys() <= UNDERSTOOD and service["read_only"]
-        self.image = image = project.image
+        self.image = image = Image(service["build"]["args"]["USES"])
         self.folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=project.folder))
         self.root, self.log = self.folder / "root", self.folder / "log"
         host = project.network.add_host(connected=service.get("network_mode") != "none")
@@ -126,7 +127,6 @@ class Container:
 class Project:
     def __init__(self, file, folder, network):
         self.file, self.folder, self.network = file, folder, network
-        self.image = Image()
         self.hosts = folder / "hosts"
         self.containers = {}
 
