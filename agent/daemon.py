@@ -4,7 +4,7 @@ import asyncio
 import gc
 import shutil
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,15 +55,16 @@ class Daemon:
             if self.history_file is not None:
                 await import_in_child(self.folder, self.history_file)
             library, agent = self._assemble(invitation)
-            async with serving(library, self.api_port) as address, agent:
+            async with AsyncExitStack() as stack:
+                address = await stack.enter_async_context(serving(library, self.api_port))
+                stack.callback(self.folder.announce, None)  # while the port is still ours
+                await stack.enter_async_context(agent)
                 tasks = Tasks()
+                stack.push_async_callback(tasks.close)
                 tasks.spawn(_keep_up(library, agent))
                 tasks.spawn(_give_memory_back())
-                try:
-                    self.folder.announce(address)
-                    yield address
-                finally:
-                    await tasks.close()
+                self.folder.announce(address)
+                yield address
             library.history.journal.close()
 
     def _assemble(self, invitation: Invitation) -> tuple[Library, NetworkedAgent]:

@@ -54,6 +54,11 @@ class StateFolder:
         with closing(sqlite3.connect(self._lock_file, LOCK_WAIT_SECONDS, isolation_level=None)) as lock:
             try:
                 lock.execute("PRAGMA journal_mode = OFF")
+                # This keeps other agents out, but `in_use` does not see it. So the address that the last
+                # holder left is gone before anyone would trust it.
+                lock.execute("BEGIN IMMEDIATE")
+                self.announce(None)
+                lock.execute("ROLLBACK")
                 lock.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
@@ -61,8 +66,7 @@ class StateFolder:
                 raise UserError(
                     f"an agent is already running on {self.path}; stop it, or choose another --state"
                 ) from None
-            # What the last holder left there is out of date.
-            self.announce(None)
+            self.announce(None)  # in case another came and went between the two locks
             yield
 
     def in_use(self) -> bool:

@@ -50,6 +50,27 @@ def test_the_address_of_an_agent_that_has_gone_is_not_used(person):
         assert person.folder.address(patience=0) is None
 
 
+def test_an_old_address_is_gone_before_the_folder_looks_in_use(person, monkeypatch):
+    folder, onlooker, seen = person.folder, StateFolder(person.folder.path), []
+    folder.announce(ApiAddress("http://127.0.0.1:1", "secret"))
+
+    def look_first(address):
+        seen.append(onlooker.address(patience=0))
+        onlooker.announce(address)
+
+    monkeypatch.setattr(folder, "announce", look_first)
+    with folder.locked():
+        assert seen and not any(seen)
+
+
+def test_a_refused_second_agent_leaves_the_address_alone(person):
+    with person.folder.locked():
+        person.folder.announce(address := ApiAddress("http://127.0.0.1:1", "secret"))
+        with pytest.raises(UserError, match="already running"), person.folder.locked():
+            pass
+        assert person.folder.address() == address
+
+
 def test_a_backup_moves_identity_model_history_and_undo(person, tmp_path):
     person.import_text("item,rating\nspace-1,5\nnope,4\n")
     person.rate("crime-1", 5)
