@@ -25,31 +25,36 @@ class Pick(NamedTuple):
 class Recommender:
     """Immutable. `popularity` is None for a model that has learned nothing."""
 
-    def __init__(self, factors: Floats, vector: Floats, popularity: Floats | None, history: History) -> None:
+    def __init__(
+        self, factors: Floats, lengths: Floats, vector: Floats, popularity: Floats | None, history: History
+    ) -> None:
         self._factors = factors
+        self._lengths = lengths
         self._vector = vector
         self._popularity = popularity
         self._history = history
 
     @classmethod
     def of(cls, core: Core, items: int, previous: Self | None = None) -> Self:
-        """`previous` itself if nothing has changed, so that what it has worked out is kept."""
+        """`previous` itself if nothing has changed. The slow work is done here, and not in a request."""
         # The core grows a moment before the catalogue that names its items does.
         factors, vector = core.factors[:items], core.vector
         popularity = None if (scores := core.popularity) is None else scores[:items]
+        if previous is not None and previous._factors.__array_interface__ != factors.__array_interface__:
+            previous = None
         if (
             previous is not None
-            and previous._factors.__array_interface__ == factors.__array_interface__
             and previous._history is core.history
             and previous.learned == (popularity is not None)
             and np.array_equal(previous._vector, vector)
         ):
             return previous
-        if popularity is not None and not all(np.isfinite(a).all() for a in (factors, vector, popularity)):
+        lengths = _lengths(factors) if previous is None else previous._lengths
+        if popularity is not None and not all(np.isfinite(a).all() for a in (lengths, vector, popularity)):
             popularity = None
         # Only the direct rule changes its factors in place.
         kept = factors.copy() if core.settings.rule == "direct" else factors
-        return cls(kept, vector.copy(), popularity, core.history)
+        return cls(kept, lengths, vector.copy(), popularity, core.history)
 
     @property
     def learned(self) -> bool:
@@ -96,19 +101,21 @@ class Recommender:
         strengths = self._history.strengths[self._history.strengths > 0]
         closeness = self._factors[positions] @ self._factors[liked].T
         closeness *= strengths**0.25 / self._lengths[liked]
-        reasons = []
-        for row in closeness:
-            best = top_items(row, np.empty(0, np.intp), MOST_REASONS)
-            good = row[best] > max(0, SECOND_REASON_SHARE * row[best[0]])
-            reasons.append(tuple(liked[best[good]].tolist()))
-        return reasons
+        rows, enough = np.arange(len(positions)), SECOND_REASON_SHARE * closeness.max(axis=1).clip(0)
+        columns = []
+        for _ in range(MOST_REASONS):
+            best = closeness.argmax(axis=1)
+            columns.append(np.where(closeness[rows, best] > enough, liked[best], -1).tolist())
+            closeness[rows, best] = 0
+        return [tuple(item for item in row if item >= 0) for row in zip(*columns, strict=True)]
 
-    @cached_property
-    def _lengths(self) -> Floats:
-        """Padded, because the short factor of an item that few have rated points anywhere."""
-        squares = np.einsum("ij,ij->i", self._factors, self._factors)
+
+def _lengths(factors: Floats) -> Floats:
+    """Padded, because the short factor of an item that few have rated points anywhere."""
+    with np.errstate(all="ignore"):  # the caller looks for what is not finite
+        squares = np.einsum("ij,ij->i", factors, factors)
         lengths: Floats = np.sqrt(squares + squares.mean() + np.float32(1e-12))
-        return lengths
+    return lengths
 
 
 def _picks(scores: Floats, seen: Indices, count: int) -> list[Pick]:

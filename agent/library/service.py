@@ -78,7 +78,8 @@ class Library:
     async def _reload(self) -> View:
         revision = self.history.journal.revision()
         shelf = await asyncio.to_thread(self.history.shelf)
-        self._view = View(shelf, await self._driver.with_core(partial(_refit, shelf)))
+        previous = self._view.model if self._view else None
+        self._view = View(shelf, await self._driver.with_core(partial(_refit, shelf, previous)))
         self._revision = revision
         return self._view
 
@@ -157,9 +158,9 @@ class Library:
         }
 
 
-def _refit(shelf: Shelf, core: Core) -> Recommender:
+def _refit(shelf: Shelf, previous: Recommender | None, core: Core) -> Recommender:
     core.set_history(shelf.history)
-    return Recommender.of(core, len(shelf.catalogue))
+    return Recommender.of(core, len(shelf.catalogue), previous)
 
 
 class Operation(NamedTuple):
