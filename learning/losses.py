@@ -7,11 +7,14 @@ import numpy as np
 from peermf.learning.history import Floats, History
 
 ALPHA_TIMES_OVERLAP = 0.18
+PRIOR_RATINGS = 4
 
 
 class Loss(ABC):
     regulariser: float = 1.0
-    """The weight of |p|^2 / 2 and |q|^2 / 2."""
+    """The weight of |q|^2 / 2, and of |p|^2 / 2 unless `user_regulariser` says otherwise."""
+    prior_pull: float = 0.0
+    """The slope, spread over the items by popularity, that draws a short history towards the average user."""
     bound: float = 1.0
     """Slopes are clipped to this before they are shared."""
     base_curvature: float = 0.0
@@ -30,11 +33,16 @@ class Loss(ABC):
     boosted_steps: int = 2
     first_clip: float = 1.2
     """The bound on p after the first cycle, over the size that factors balanced with Q's would have."""
+    balanced: bool = False
+    """Whether the users' second moment takes the shape of Q's Gram matrix within a cycle or two."""
     newton_steps: int = 5
 
     def suited_to(self, overlap: float) -> "Loss":
         """This loss for a swarm in which `overlap` of the members share a typical rated item."""
         return self
+
+    def user_regulariser(self, ratings: int, to_share: bool) -> float:
+        return self.regulariser
 
     @abstractmethod
     def value(self, scores: Floats, history: History) -> float: ...
@@ -48,19 +56,28 @@ class WeightedSquares(Loss):
     """WMF: half the sum over all items of (1 + alpha r) (x - score)^2, where x is 1 for a like."""
 
     base_curvature = 1.0
-    caution = 1.3
-    boost = 1.1
+    boost = 1.15
+    balanced = True
     newton_steps = 1
 
     def __init__(self, alpha: float = 1.6) -> None:
         self.alpha = self.curvature_bound = alpha
         self.regulariser = 3 * (1 + alpha)
-        self.bound = 0.8 * alpha
+        self.bound = 0.6 + 0.65 * alpha
+        self.caution = 0.7 * alpha
+        self.prior_pull = PRIOR_RATINGS * (1 + alpha)
         self.self_influence = (1 + alpha) / 3
 
     def suited_to(self, overlap: float) -> Loss:
         """The rarer ratings are, the more each must weigh against all the zeros."""
         return type(self)(min(max(ALPHA_TIMES_OVERLAP / max(overlap, 1e-6), 1.6), 6.0))
+
+    def user_regulariser(self, ratings: int, to_share: bool) -> float:
+        """It grows with the history, which would otherwise explain itself through its own trace in Q.
+
+        A short history is held firmly when it teaches others, and ranks by the prior instead.
+        """
+        return self.regulariser + 0.06 * ratings if to_share else 4 + 0.14 * ratings
 
     def value(self, scores: Floats, history: History) -> float:
         slopes, curvature = self.derivatives(scores, history)

@@ -12,10 +12,9 @@ from peermf.learning.noise import public_normal
 
 Doubles = NDArray[np.float64]
 
-# Each rating regularises p a little, so that a long history cannot explain itself through its own trace in Q.
-SELF_INFLUENCE = 0.45
 WHITENING = 0.5
 EVEN_ROW = 0.1
+STEEPEST_PULL = 1000
 # A factor shaped by fewer members than this would describe them one by one.
 MEMBERS_PER_FACTOR = 10
 # The maturity from which a model is only kept up to date, under much more noise.
@@ -41,7 +40,7 @@ class Model:
     clip: float = 1.0
     """The bound on a whitened p."""
     stiffness: float = 0.0
-    """One member's pull towards the swarm's mean Q."""
+    """One member's pull towards the swarm's mean Q, along the median axis."""
     user_weight: float = 1.0
     """How far the mean user is scaled down to fit the bounds. Sums are divided by it."""
     overlap: float = 1.0
@@ -65,6 +64,11 @@ class Model:
     def live_rank(self) -> int:
         """The factors beyond it are zero."""
         return int(np.count_nonzero(self.gram.diagonal()))
+
+    @cached_property
+    def average_item(self) -> Floats:
+        """The mean of Q's rows, weighted by popularity."""
+        return self.factors @ self.curvature / np.float32(max(float(self.curvature.sum()), 1.0))
 
     def with_live_rank(self, rank: int) -> "Model":
         if rank >= self.live_rank:
@@ -110,6 +114,15 @@ def whitener(model: Model, loss: Loss) -> Doubles:
     return whiten
 
 
+def pull(model: Model, loss: Loss) -> Doubles:
+    """`stiffness` by axis. Where it equals the Hessian, a step leaves none of an agent's own error in Q."""
+    if not loss.balanced:
+        return model.stiffness * np.eye(len(model.factors))
+    values = model.axes[0]
+    median = float(values[-max((model.live_rank + 1) // 2, 1)])
+    return model.gram * (model.stiffness / max(median, float(values[-1]) / STEEPEST_PULL, 1e-20))
+
+
 def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:
     """Newton's method on p. One step is exact for a quadratic loss."""
     factors, loss = model.factors, loss.suited_to(model.overlap)
@@ -117,11 +130,9 @@ def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = F
     vector = np.zeros(rank, np.float32)
     if len(history.items) == 0:
         return vector
-    ridge = loss.regulariser * np.eye(rank)
+    ridge = loss.user_regulariser(len(history.items), to_share) * np.eye(rank)
     base = loss.base_curvature * model.gram
-    if to_share and model.maturity > 0 and loss.base_curvature > 0:
-        weight = SELF_INFLUENCE * loss.self_influence * loss.curvature_bound * len(history.items)
-        ridge = ridge + weight * np.linalg.inv(base + ridge)
+    prior = 0.0 if to_share else loss.prior_pull * model.average_item
     for step in range(loss.newton_steps):
         slopes, curvature = loss.derivatives(
             vector @ factors if step else np.zeros(items, np.float32), history
@@ -129,7 +140,7 @@ def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = F
         curved = history.items if np.count_nonzero(curvature) <= len(history.items) else slice(None)
         columns = factors[:, curved]
         hessian = base + (columns * curvature[curved]) @ columns.T + ridge
-        vector += np.linalg.solve(hessian, factors @ slopes - ridge @ vector)
+        vector += np.linalg.solve(hessian, factors @ slopes + prior - ridge @ vector)
     return vector
 
 

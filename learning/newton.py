@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from peermf.learning import denoise
 from peermf.learning.history import Floats
 from peermf.learning.losses import Loss
-from peermf.learning.model import Doubles, Model, whitener
+from peermf.learning.model import Doubles, Model, pull, whitener
 from peermf.learning.pool import MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
@@ -17,7 +17,9 @@ DRIFT = ((1, 2, 3, 4, 5.9, 6, 7), (200.0, 100.0, 10.0, 1.5, 0.4, 0.05, 0.005))
 DRIFT_SCALE = ((0, 400, 1000, 1e6), (0, 1, 1, 1000))
 MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
-NOISE_MARGIN = 1.5
+NOISE_MARGIN = 1.2
+# The odds of an item's step grow by this much of its signal over the noise.
+SIGNAL_GAIN = 0.5
 CLIP_OVER_TYPICAL = 0.8
 LOUD = 4.0  # for a thousand members
 
@@ -58,14 +60,19 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     # An eigenvalue that noise has made too small would make the step overshoot.
     moment = values.astype(np.float32)[:, None] + sums.noise / 2 * along_basis(moment_unit)
     data_hessian = moment * (loss.base_curvature + loss.caution * mean_curvature)
-    hessian = np.maximum(data_hessian, model.stiffness * sums.members) + ridge
+    hessian = np.maximum(data_hessian, along_basis(pull(model, loss) * sums.members)) + ridge
 
     residual = gradient - ridge * offset
     step, noise_variance = _step_size(model, sums, loss, to_pool @ residual, curvature)
     # A small step averages with the estimate as it was before shrinking; a large one starts afresh.
     kept = max(1 - step, 0.0)
-    estimate = offset / model.trust if kept else offset
-    estimate = estimate + np.float32(step) * (offset + residual / hessian - estimate)
+    estimate = offset + np.float32(step) * residual / hessian
+    if kept:
+        # A popular item stands out from noise that drowns the others, so it need not wait for them.
+        signal = denoise.item_energy(to_pool @ (offset * hessian)) / (noise_variance + model.variance + 1e-20)
+        odds = step * (1 + SIGNAL_GAIN * signal)
+        earlier = offset / model.trust
+        estimate = earlier + odds / (odds + kept) * (offset + residual / hessian - earlier)
     variance = kept**2 * model.variance + step**2 * noise_variance
     trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * _distrust(sums) ** 0.15 * variance)
     factors = rotate.T @ (estimate * trust)

@@ -12,13 +12,13 @@ import numpy as np
 
 from peermf.learning.history import Floats, History
 from peermf.learning.losses import Loss
-from peermf.learning.model import Doubles, Model, fit_vector, whitener
+from peermf.learning.model import Doubles, Model, fit_vector, pull, whitener
 
 CANARIES = 128
 CURVATURE_UNIT = 0.1
 """Curvature only scales the step, and says much about its user, so it goes in small."""
 MOMENT_UNIT = 3.0
-# Honest anchors are near 1. A forged model must not make an agent's pool so large that others refuse it.
+# Honest anchors are under 1. A forged model must not make an agent's pool so large that others refuse it.
 LARGEST_ANCHOR = 100.0
 
 
@@ -102,9 +102,9 @@ def contribute(model: Model, loss: Loss, history: History, bounds: Bounds) -> Co
 def anchor(model: Model, loss: Loss) -> Floats:
     """The agent's own Q in the pool's units. Pooling it averages Q without ever sending Q."""
     loss = loss.suited_to(model.overlap)
-    scale = model.stiffness * model.user_weight / (loss.bound * model.clip)
-    pull: Floats = (scale * whitener(model, loss)).astype(np.float32) @ model.factors
-    return pull.clip(-LARGEST_ANCHOR, LARGEST_ANCHOR, out=pull)
+    scale = model.user_weight / (loss.bound * model.clip)
+    scaled: Floats = (scale * whitener(model, loss) @ pull(model, loss)).astype(np.float32) @ model.factors
+    return scaled.clip(-LARGEST_ANCHOR, LARGEST_ANCHOR, out=scaled)
 
 
 class Sums(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from peermf.learning import denoise
+from peermf.learning.history import Floats
 from peermf.learning.losses import Loss
 from peermf.learning.model import Model, affordable_rank, matrix_power
 from peermf.learning.newton import newton_step, with_scales
@@ -18,8 +19,8 @@ GROWTH_TO_RETRAIN = 1.5
 RETRAINING = 2.0
 # So it does when the swarm can afford this many times its factors, as new ones need large steps.
 MORE_FACTORS_TO_RETRAIN = 1.3
-# A new factor's squared length, over the regulariser.
 WIDENING_SEED = -1
+# A new factor's squared length, over the regulariser.
 NEW_FACTOR = 0.25
 
 # The first Q's singular values are those of the first gradient, to this power and on this scale.
@@ -55,7 +56,8 @@ def next_model(model: Model, sums: Sums, loss: Loss, start: Model | None = None)
 
 def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     """The gradient at a random Q spans the leading factors; they are given a likely spectrum."""
-    span = sums.gradient * denoise.trust(sums.gradient, FIRST_NOISE_MARGIN * sums.noise**2)
+    span = _without_echo(sums.gradient, model.factors)
+    span *= denoise.trust(span, FIRST_NOISE_MARGIN * sums.noise**2)
     gram = (span @ span.T).astype(float)
     largest = max(float(np.linalg.eigvalsh(gram)[-1]), 1e-20)
     size = FIRST_SCALE * loss.score_scale * (largest / sums.members) ** 0.5
@@ -66,6 +68,16 @@ def _first_model(model: Model, sums: Sums, loss: Loss) -> Model:
     # Balanced factors have equal Gram matrices, so Q's stands in for the users' until that is measured.
     clip_ratio = loss.first_clip * max(1.0, sums.members / 1000) ** 0.4
     return with_scales(first, first.gram, clip_ratio, sums.members, loss)
+
+
+def _without_echo(gradient: Floats, draw: Floats) -> Floats:
+    """Each rater's p carries an item's own random row back to it, which says nothing of other items."""
+    leading = np.linalg.eigh(gradient @ gradient.T)[1][:, -1]
+    popularity = leading @ gradient
+    echo = draw * np.abs(popularity)
+    part = np.vdot(gradient - np.outer(leading, popularity), echo) / max(np.vdot(echo, echo), 1e-20)
+    cleaned: Floats = gradient - np.float32(part) * echo
+    return cleaned
 
 
 def _outgrown(model: Model, sums: Sums) -> bool:

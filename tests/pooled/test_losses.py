@@ -31,13 +31,17 @@ def test_derivatives_match_finite_differences(name):
 
 
 @pytest.mark.parametrize("name", ["wmf", "bpr"])
-def test_the_fitted_vector_is_a_minimum(name):
+@pytest.mark.parametrize("to_share", [False, True])
+def test_the_fitted_vector_is_a_minimum(name, to_share):
     loss, shared = LOSSES[name], model()
+    shared.curvature[:20] = 5
+    ridge = loss.user_regulariser(len(HISTORY.items), to_share)
+    prior = (not to_share) * loss.prior_pull * shared.factors[:, :20].mean(axis=1)
 
     def objective(vector):
-        return loss.value(vector @ shared.factors, HISTORY) + loss.regulariser * (vector @ vector) / 2
+        return loss.value(vector @ shared.factors, HISTORY) + (ridge * vector / 2 - prior) @ vector
 
-    best = fit_vector(shared, loss, HISTORY).astype(float)
+    best = fit_vector(shared, loss, HISTORY, to_share=to_share).astype(float)
     assert all(
         objective(best + nudge) > objective(best) for nudge in 0.01 * np.vstack([np.eye(5), -np.eye(5)])
     )
