@@ -21,8 +21,9 @@ LAUNCHER_FILES_PER_PROCESS = 3
 PROCESS_BYTES = {"pooled": 22e6, "direct": 90e6}
 AGENT_BYTES = 1.5e6
 MODEL_COPIES = 16
-BUFFERS_PER_CONNECTION = 3
-LARGEST_BUFFER = 300e3
+CONNECTION_BYTES = 50e3
+TLS_BUFFERS = 4
+LARGEST_BUFFER = 350e3
 WIRE_BYTES_PER_NUMBER = {"pooled": 1.2, "direct": 2.5}
 
 
@@ -41,7 +42,7 @@ def memory_needed(agents: int, processes: int, items: int, settings: ModelSettin
     numbers = items * settings.rank
     buffer = min(numbers * WIRE_BYTES_PER_NUMBER[settings.rule], LARGEST_BUFFER)
     connections = 2 * min(NEIGHBOURS, agents - 1)
-    agent = AGENT_BYTES + MODEL_COPIES * 4 * numbers + connections * BUFFERS_PER_CONNECTION * buffer
+    agent = AGENT_BYTES + MODEL_COPIES * 4 * numbers + connections * CONNECTION_BYTES + TLS_BUFFERS * buffer
     return agents * agent + (processes + 1) * PROCESS_BYTES[settings.rule]
 
 

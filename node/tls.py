@@ -32,7 +32,7 @@ def contexts(identity: Identity, root: bytes) -> tuple[ssl.SSLContext, ssl.SSLCo
             context.verify_mode = ssl.CERT_REQUIRED
             context.load_verify_locations(cadata=root)
             context.load_cert_chain(path, password=password)
-    server.num_tickets = 0  # asyncio cannot resume a session, so tickets would only cost CPU
+    server.num_tickets = 0  # a new neighbour is seldom a former one, so tickets would only cost CPU
     return server, client
 
 

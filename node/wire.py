@@ -11,7 +11,7 @@ from peermf.protocol.errors import Refusal
 STAMP_HEADER = "Peermf"
 CONTENT_TYPE = "application/msgpack"
 SLOWEST_BYTES_PER_SECOND = 50_000
-# A connection's TLS buffers stay as large as its largest write, so big bodies go out in pieces.
+# A node's TLS buffers stay as large as its largest write, so big bodies go out in pieces.
 LARGEST_WRITE = 1 << 18
 MAX_HEADERS = 16
 MAX_HEADER_BYTES = 1024
