@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import Annotated, Self
 
 from cryptography.exceptions import InvalidSignature
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from peermf.node.address import with_port
 from peermf.node.identity import Root, certified_key, key_id
@@ -30,12 +38,19 @@ def digest(blob: bytes) -> str:
     return hashlib.sha256(blob).hexdigest()
 
 
+def _without_controls(name: str) -> str:
+    if name.isprintable():  # nearly always, which spares a daemon the tables of this pattern
+        return name
+    return TypeAdapter[str](Annotated[str, Field(pattern=r"^\P{C}+$")]).validate_python(name)
+
+
 class Description(BaseModel):
     """Large parts stand here by their digests, so that a revocation travels without them."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # The JSON parser's cache of strings is a quarter of a megabyte, and a daemon parses little else.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, cache_strings=False)
 
-    name: str = Field(min_length=1, max_length=100, pattern=r"^\P{C}+$")
+    name: Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_without_controls)]
     version: int = Field(1, ge=1)
     settings: ModelSettings
     items: int = Field(ge=1, le=limits.MAX_ITEMS)
