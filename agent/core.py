@@ -113,6 +113,13 @@ class Core(ABC):
         """Whether a call to this peer is allowed now."""
         return True
 
+    def prefers(self, peer_id: str) -> bool:
+        """Whether a call to this peer would be of full use now. Others are the last resort."""
+        return True
+
+    def identify(self, own_id: str) -> None:  # noqa: B027
+        """Learn the id by which peers know this agent."""
+
     def resting(self, now: float) -> bool:
         """Whether there is nothing to learn for now, so that calls can be rare."""
         return False

@@ -1,12 +1,13 @@
 """What the daemon does around a core, on the simulated network."""
 
 import base64
+from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
 from peermf.agent.core import Core
 from peermf.lab.simulated_network import LATENCY, Network, Process
-from peermf.node.neighbours import Contact, Neighbours, Pace
+from peermf.node.neighbours import RESTING_SLOWDOWN, Contact, Neighbours, Pace
 from peermf.protocol import codec
 from peermf.protocol.errors import Refusal
 from peermf.protocol.membership import PEER_ID_LENGTH, Greeting, Welcome
@@ -85,14 +86,16 @@ class SimulatedAgent:
         self.neighbours.hear("owner", [but])
 
     def _run(self) -> Process:
+        self.core.identify(self.peer.id)
         fixed = self.fixed_neighbours or []
         for contact in self._random.sample(fixed, min(INTRODUCED, len(fixed))):
             self._greet(contact)
         self._keep_neighbours()
         while True:
-            wait = self._pace.due(1.0) - self._network.now
+            now = self._network.now
+            wait = self._pace.due(RESTING_SLOWDOWN if self.core.resting(now) else 1.0) - now
             if wait > 1e-9:
-                yield wait
+                yield min(wait, 1.2)  # a call may end the rest
                 continue
             self._keep_neighbours()
             if partner := self._pick():
@@ -100,10 +103,16 @@ class SimulatedAgent:
             self._pace.dialled(self._network.now)
 
     def _pick(self) -> Contact | None:
+        prefers, wants = self.core.prefers, self.core.wants
+        return self._pick_among(lambda peer_id: prefers(peer_id) and wants(peer_id)) or self._pick_among(
+            wants
+        )
+
+    def _pick_among(self, allowed: Callable[[str], bool]) -> Contact | None:
         if self.fixed_neighbours is None:
-            return self.neighbours.pick(self.core.wants)
+            return self.neighbours.pick(allowed)
         shuffled = self._random.sample(self.fixed_neighbours, min(8, len(self.fixed_neighbours)))
-        return next((contact for contact in shuffled if self.core.wants(contact.id)), None)
+        return next((contact for contact in shuffled if allowed(contact.id)), None)
 
     def _keep_neighbours(self) -> None:
         if self.fixed_neighbours is not None:

@@ -1,6 +1,6 @@
 """Versions, and every limit on what a peer may send."""
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 MAX_RANK = 256
 MAX_ITEMS = 1_000_000

@@ -1,6 +1,6 @@
 """Messages of the `pooled` rule. Requests and replies have the same form."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -13,13 +13,17 @@ CENSUS_DRAWS = 256
 
 Size = Annotated[float, Field(ge=0, le=1e15)]
 Tag = Annotated[int, Field(ge=0, lt=2**63)]
+Role = Literal["mix", "give", "take"]
+MAX_WEIGHT = 16.0
 
 
 class PoolPart(Message):
     values: bytes
     bits: Bits
-    # Overlapping exchanges can take a weight a little outside 0 to 1.
-    weight: float = Field(ge=-4, le=4)
+    role: Role = "mix"
+    """If one side gives and the other takes, the whole pool moves. Otherwise the two are averaged."""
+    # Overlapping exchanges can take a weight below 0.
+    weight: float = Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)
     spread: Size | None
     """How far the sender thinks the sums are from settled; None before it has compared two pools."""
     census: bytes = Field(min_length=2 * CENSUS_DRAWS, max_length=2 * CENSUS_DRAWS)
@@ -60,7 +64,11 @@ class PooledMessage(Message):
     rest: Size = 0.0
     """Seconds until the sender would begin a cycle."""
     pool: PoolPart | None = None
+    waiting: bool = False
+    """The sender has given its pool away, and needs the sums that it went into."""
+    settled: PoolPart | None = None
+    """For a waiting receiver: the pool on which the sender closed the receiver's cycle."""
     wants_model: bool = False
     model: ModelPart | None = None
     follow_up: bool = False
-    """This is an exchange's second leg, which only moves a model."""
+    """This is an exchange's second leg, which moves a model or settled sums."""

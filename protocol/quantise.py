@@ -9,18 +9,22 @@ from peermf.protocol import limits
 from peermf.protocol.codec import Floats
 from peermf.protocol.errors import Refusal
 
-Bits = Literal[4, 8]
+Bits = Literal[4, 8, 16]
 
 # A scale travels as the upper half of its float32, so positive scales compare as integers do.
-_LARGEST_SCALE = int(np.float32(limits.MAX_MAGNITUDE / 127).view(np.uint32)) >> 16
+_LARGEST_SCALE = {
+    bits: int(np.float32(limits.MAX_MAGNITUDE / largest).view(np.uint32)) >> 16
+    for bits, largest in ((4, 127), (8, 127), (16, 32767))
+}
 _UPPER_HALF = np.uint32(0xFFFF0000)
 _NEVER_ZERO = np.float32(2.0**-56)
 # From a column's largest number to its scale, with room for the bits cut off, so that no code overflows.
-_TO_SCALE = {4: np.float32((1 + 2**-7) / 7), 8: np.float32((1 + 2**-7) / 127)}
+_TO_SCALE = {bits: np.float32((1 + 2**-7) / (2 ** (bits - 1) - 1)) for bits in (4, 8, 16)}
+_CODE_TYPES = {4: "i1", 8: "i1", 16: "<i2"}
 
 
 class Quantised(NamedTuple):
-    codes: NDArray[np.int8]
+    codes: NDArray[np.signedinteger]
     scales: Floats
     bits: Bits
 
@@ -37,7 +41,7 @@ def quantise(matrix: Floats, bits: Bits) -> Quantised:
     scale_bits = scales.view(np.uint32)
     scale_bits &= _UPPER_HALF
     np.divide(matrix, scales, out=scratch)
-    return Quantised(np.rint(scratch, out=scratch).astype(np.int8), scales, bits)
+    return Quantised(np.rint(scratch, out=scratch).astype(_CODE_TYPES[bits]), scales, bits)
 
 
 def pack(matrix: Quantised) -> bytes:
@@ -56,9 +60,9 @@ def unpack(blob: bytes, shape: tuple[int, int], bits: Bits) -> Quantised:
     if len(blob) != 2 * columns + (count * bits + 7) // 8:
         raise Refusal("malformed", f"{len(blob)} bytes are not a {bits}-bit array of shape {shape}")
     halves = np.frombuffer(blob, "<u2", columns)
-    if np.maximum.reduce(halves) > _LARGEST_SCALE:
+    if np.maximum.reduce(halves) > _LARGEST_SCALE[bits]:
         raise Refusal("malformed", "an array holds a huge, negative or non-finite scale")
-    codes = np.frombuffer(blob, np.int8, offset=2 * columns)
+    codes = np.frombuffer(blob, _CODE_TYPES[bits], offset=2 * columns)
     if bits == 4:
         codes = np.concatenate((codes, codes * 16))[:count]
         codes >>= 4

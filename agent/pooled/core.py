@@ -6,7 +6,8 @@ from peermf.agent.core import Core, Progress
 from peermf.agent.pooled import lineage
 from peermf.agent.pooled.contributor import Contributor
 from peermf.agent.pooled.crowd import Crowd
-from peermf.agent.pooled.cycle import FOLLOWING, Cycle, Offer
+from peermf.agent.pooled.cycle import FOLLOWING, LEAST_WEIGHT, Cycle, Offer
+from peermf.agent.pooled.duty import Duty, carries
 from peermf.agent.pooled.holding import Holding
 from peermf.agent.pooled.looks import Looks
 from peermf.agent.pooled.packing import Snapshot, pack_model, unpack_model
@@ -19,7 +20,7 @@ from peermf.learning.pool import anchor, pool_shape, read_sums
 from peermf.protocol import codec, quantise
 from peermf.protocol.errors import Refusal, UserError
 from peermf.protocol.peer import Peer
-from peermf.protocol.pooled import ModelPart, PooledMessage, Standing
+from peermf.protocol.pooled import ModelPart, PooledMessage, PoolPart
 from peermf.protocol.settings import ModelSettings
 
 # Masks added to an older pool would keep everyone waiting, so a late agent only relays.
@@ -58,6 +59,8 @@ class PooledCore(Core):
         self.cycle: Cycle | None = None
         self._votes = lineage.Votes()
         self._rest = Rest(rest)
+        self._duty = Duty(self.crowd)
+        self._result: PoolPart | None = None
         self._sent: tuple[Cycle, Offer] | None = None
         self._asked_for_model: str | None = None
         self._following_up = False
@@ -67,52 +70,67 @@ class PooledCore(Core):
     def _open(self, peer: Peer, now: float) -> bytes:
         self._following_up = False
         self._votes.called()
+        self._duty.dialled()
         self._fruitless_calls += 1
         if self._fruitless_calls > ABANDONED_CALLS:
             self._drop_cycle()
         if self.cycle is None and not self._rest.left(now) and self._may_contribute:
             self._enter(age=0)
-        if self.cycle is None or not self.cycle.may_show(peer.id):
-            self._sent = None
-            return self._message(now)
-        self._sent = (self.cycle, self.cycle.offer(peer.id, dialled=True))
-        return self._message(now, self._sent[1])
+        return self._message(now, self._send_pool(peer))
 
     def _answer(self, peer: Peer, request: bytes, now: float) -> bytes:
         message, theirs = self._read(peer, request)
-        if message.follow_up:
+        self._duty.called()
+        if message.follow_up and message.settled is None:
             self._adopt(peer, message, now)
             return self._message(now, send_model=message.wants_model)
         same_model, wants_model = self._compare(peer, message, now)
         cycle = self.cycle
-        if not (same_model and cycle and theirs):
-            self.exchanges += 1
-            return self._message(now, wants_model=wants_model)
-        if not self.contributor.shows_caller(cycle, peer.id):
+        if same_model and cycle and theirs and self.contributor.shows_caller(cycle, peer.id):
+            ours = self._offer(cycle, peer, False, theirs.part.role == "take")
+            reply = self._message(now, ours)
+            self._mix(cycle, peer, False, ours, theirs, now)
+        elif same_model and cycle and theirs and not message.follow_up:
             raise Refusal("too-soon", "other partners must come first")
-        ours = cycle.offer(peer.id, dialled=False)
-        reply = self._message(now, ours)
-        self._mix(cycle, peer, False, ours, theirs, now)
-        self.exchanges += 1
+        else:
+            reply = self._message(now, wants_model=wants_model, settled=self._result_for(message))
+        self.exchanges += not message.follow_up
         return reply
 
     def _hear(self, peer: Peer, reply: bytes, now: float) -> bytes | None:
         message, theirs = self._read(peer, reply)
         sent, self._sent = self._sent, None
-        if self._following_up:
-            self._adopt(peer, message, now)
-            return None
         if sent and theirs:
             # The callee has mixed already, so only doing the same keeps the sum.
             if sent[0] is self.cycle and self.holding.is_same(message.standing):
                 self._votes.record(peer.id, None)
                 self._mix(sent[0], peer, True, sent[1], theirs, now)
             return None
+        if self._following_up:
+            self._adopt(peer, message, now)
+            return None
         _, wants_model = self._compare(peer, message, now)
+        self._following_up = True
+        if result := self._result_for(message):
+            return self._message(now, self._send_pool(peer), settled=result, follow_up=True)
         if not (wants_model or message.wants_model):
             return None
-        self._following_up = True
         return self._message(now, wants_model=wants_model, send_model=message.wants_model, follow_up=True)
+
+    def _send_pool(self, peer: Peer) -> Offer | None:
+        cycle, self._sent = self.cycle, None
+        if cycle is None or cycle.waiting or not cycle.may_show(peer.id):
+            return None
+        self._sent = (cycle, self._offer(cycle, peer, True, carries(peer.id, self.holding.standing)))
+        return self._sent[1]
+
+    def _offer(self, cycle: Cycle, peer: Peer, dialled: bool, to_carrier: bool) -> Offer:
+        # While a call of its own is under way, the pool may be promised to another.
+        role = self._duty.role(self.holding.standing, to_carrier and self._sent is None)
+        return cycle.offer(peer.id, dialled, role)
+
+    def _result_for(self, message: PooledMessage) -> PoolPart | None:
+        return self._result if message.waiting and self.holding.is_previous(message.standing) else None
 
     def _read(self, peer: Peer, body: bytes) -> tuple[PooledMessage, Offer | None]:
         message = codec.decode(PooledMessage, body)
@@ -123,16 +141,18 @@ class PooledCore(Core):
         self.crowd.note_idle(peer.id, message.idle)
         if message.pool is None or message.age is None:
             return message, None
+        return message, self._unpack(message.pool, message.age)
+
+    def _unpack(self, part: PoolPart, age: float) -> Offer:
         shape = pool_shape(self.items, self.settings.rank)
-        return message, Offer(
-            message.pool, quantise.unpack(message.pool.values, shape, message.pool.bits), message.age
-        )
+        return Offer(part, quantise.unpack(part.values, shape, part.bits), age)
 
     def _message(
         self,
         now: float,
         offer: Offer | None = None,
         *,
+        settled: PoolPart | None = None,
         wants_model: bool = False,
         send_model: bool = False,
         follow_up: bool = False,
@@ -143,6 +163,8 @@ class PooledCore(Core):
             age=min(self.cycle.age, 1e6) if self.cycle else None,
             rest=self._rest.left(now),
             pool=offer.part if offer else None,
+            waiting=self.cycle is not None and self.cycle.waiting,
+            settled=settled,
             wants_model=wants_model,
             model=pack_model(self.holding.model) if send_model else None,
             follow_up=follow_up,
@@ -152,8 +174,12 @@ class PooledCore(Core):
     def _compare(self, peer: Peer, message: PooledMessage, now: float) -> tuple[bool, bool]:
         """Catch up with the partner if possible. Returns: same model now, and wanting the partner's."""
         theirs = message.standing
-        if self.cycle and self._closed_by(theirs, self.cycle) and self.cycle.settled(FOLLOWING):
-            self._close(self.cycle, now)
+        if (cycle := self.cycle) and theirs.cycle == self.holding.standing.cycle + 1:
+            if cycle.waiting and message.settled and message.settled.weight >= LEAST_WEIGHT:
+                cycle.receive(self._unpack(message.settled, cycle.age))
+                self._close(cycle, now, message.settled)
+            elif theirs.line == cycle.draw and cycle.settled(FOLLOWING):
+                self._close(cycle, now)
         same_model = self.holding.is_same(theirs)
         if same_model or self.holding.is_previous(theirs):
             self._votes.record(peer.id, None)
@@ -171,9 +197,6 @@ class PooledCore(Core):
         if wanted:
             self._asked_for_model = peer.id
         return False, wanted
-
-    def _closed_by(self, theirs: Standing, cycle: Cycle) -> bool:
-        return theirs.cycle == self.holding.standing.cycle + 1 and theirs.line == cycle.draw
 
     def _adopt(self, peer: Peer, message: PooledMessage, now: float) -> None:
         if message.model is None or peer.id != self._asked_for_model:
@@ -206,7 +229,8 @@ class PooledCore(Core):
         if cycle.settled() and self._sent is None:
             self._close(cycle, now)
 
-    def _close(self, cycle: Cycle, now: float) -> None:
+    def _close(self, cycle: Cycle, now: float, received: PoolPart | None = None) -> None:
+        self._result = received or (cycle.result() if self._duty.applies(self.holding.standing) else None)
         sums = read_sums(cycle.pool, cycle.weight, cycle.members, self.holding.model, self.loss)
         self.holding.step(sums, cycle.draw, self._start)
         self._votes.changed_model()
@@ -232,9 +256,15 @@ class PooledCore(Core):
     def wants(self, peer_id: str) -> bool:
         return self.cycle is None or not self.cycle.merged_lately(peer_id)
 
+    def prefers(self, peer_id: str) -> bool:
+        return self._duty.prefers(peer_id, self.holding.standing, self.cycle)
+
+    def identify(self, own_id: str) -> None:
+        self._duty.own_id = own_id
+
     def resting(self, now: float) -> bool:
         if self.cycle:
-            return self._fruitless_calls > STALLED_CALLS
+            return self.cycle.waiting or self._fruitless_calls > STALLED_CALLS
         return self._rest.left(now) > 0 or self.contributor.retired
 
     def leave(self) -> None:
@@ -243,7 +273,8 @@ class PooledCore(Core):
     @property
     def may_stop(self) -> bool:
         """Leaving mid-cycle takes masks away that others' would have cancelled, and costs them the cycle."""
-        return self.cycle is None or self.cycle.merges == 0 or self.cycle.settled(FOLLOWING)
+        cycle = self.cycle
+        return cycle is None or cycle.merges == 0 or cycle.waiting or cycle.settled(FOLLOWING)
 
     @property
     def factors(self) -> Floats:

@@ -9,8 +9,8 @@ from peermf.agent.pooled.shares import Shares
 from peermf.learning import census
 from peermf.learning.history import Floats
 from peermf.learning.model import Model
-from peermf.learning.pool import canaries
-from peermf.protocol.pooled import CENSUS_DRAWS, PoolPart
+from peermf.learning.pool import canary_columns
+from peermf.protocol.pooled import CENSUS_DRAWS, MAX_WEIGHT, PoolPart, Role
 from peermf.protocol.quantise import Bits, Quantised, pack, quantise
 
 NO_DRAW = 2**63 - 1
@@ -37,6 +37,20 @@ class Offer(NamedTuple):
     quantised: Quantised
     age: float
     shares_added: int = 0
+    merges: int = 0
+
+
+def portions(ours: Offer, theirs: Offer) -> tuple[float, float]:
+    """How much of its own pool an agent parts with, and how much of its partner's it gets."""
+    roles = ours.part.role, theirs.part.role
+    return (1, 0) if roles == ("give", "take") else (0, 1) if roles == ("take", "give") else (0.5, 0.5)
+
+
+def _canaries(offer: Offer) -> Floats:
+    codes, scales, _ = offer.quantised
+    columns = canary_columns(len(codes) - 1)
+    per_weight: Floats = codes[:, -columns:] * (scales[-columns:] / offer.part.weight)
+    return per_weight
 
 
 class Cycle:
@@ -48,6 +62,8 @@ class Cycle:
         self.spread: float | None = None
         self.draw = NO_DRAW
         self.merges = 0
+        self.waiting = False
+        """It has given its pool to a carrier, and got nothing since."""
         self.shares: Shares | None = None
         self._minima = np.full(CENSUS_DRAWS, census.NOBODY, np.uint16)
         self.members = 1.0
@@ -75,33 +91,56 @@ class Cycle:
         since = self.merges - self._shown_at.get(peer_id, self.merges)
         return not self.merged_lately(peer_id) and not 0 < since < self._spacing
 
-    def offer(self, peer_id: str, dialled: bool) -> Offer:
+    @property
+    def shares_out(self) -> bool:
+        return self.shares is None or self.shares.all_out
+
+    def offer(self, peer_id: str, dialled: bool, wish: Role = "mix") -> Offer:
+        """It gives with its last share at the earliest, and takes only after that."""
+        role = wish if self.shares_out and not self.waiting else "mix"
         if self.shares:
             self.shares.add_next(self.pool, peer_id, dialled, self.merges, self.members)
+            if wish == "give" and self.shares.ends_with(peer_id, dialled):
+                role = wish
         self._shown_at[peer_id] = self.merges
         bits: Bits = 4 if self.spread is None or self.spread > COARSE * self.goal else 8
-        quantised = quantise(self.pool, bits)
-        part = PoolPart(
+        # What rounding leaves behind in a pool that is given away never reaches the sums.
+        quantised = quantise(self.pool, 16 if role == "give" else bits)
+        added = self.shares.added if self.shares else 0
+        return Offer(self._part(quantised, role), quantised, self.age, added, self.merges)
+
+    def result(self) -> PoolPart:
+        return self._part(quantise(self.pool, 8), "mix")
+
+    def receive(self, result: Offer) -> None:
+        """Take another member's `result` for its own."""
+        self.pool, self.weight, self.draw = result.quantised.values(), result.part.weight, result.part.draw
+        self._count(np.frombuffer(result.part.census, "<u2"))
+
+    def _part(self, quantised: Quantised, role: Role) -> PoolPart:
+        return PoolPart(
             values=pack(quantised),
-            bits=bits,
-            weight=min(max(self.weight, -4.0), 4.0),
+            bits=quantised.bits,
+            role=role,
+            weight=min(max(self.weight, -MAX_WEIGHT), MAX_WEIGHT),
             spread=self.spread,
             census=self._minima.astype("<u2", copy=False).tobytes(),
             draw=self.draw,
         )
-        return Offer(part, quantised, self.age, self.shares.added if self.shares else 0)
 
     def mix(self, peer_id: str, dialled: bool, ours: Offer, theirs: Offer) -> None:
-        given, taken = ours.quantised.values(0.5), theirs.quantised.values(0.5)
-        self.pool += taken
-        self.pool -= given
-        self.weight += (theirs.part.weight - ours.part.weight) / 2
+        gone, come = portions(ours, theirs)
+        if come:
+            self.pool += theirs.quantised.values(come)
+        if gone:
+            self.pool -= ours.quantised.values(gone)
+        self.weight += come * theirs.part.weight - gone * ours.part.weight
         self.age = (self.age + theirs.age) / 2 + 1 if self.merges else theirs.age + 1
         self.draw = min(self.draw, theirs.part.draw)
         if theirs.part.census != ours.part.census or not self.merges:
-            self._minima = np.minimum(self._minima, np.frombuffer(theirs.part.census, "<u2"))
-            self.members = self._crowd.believable(census.count(self._minima))
-        self._measure_spread(ours, theirs, canaries(given), canaries(taken))
+            self._count(np.minimum(self._minima, np.frombuffer(theirs.part.census, "<u2")))
+        self._measure_spread(ours, theirs)
+        self.waiting = gone == 1 and ours.merges == self.merges
         self.merges += 1
         self._merged_at[peer_id] = self.merges
         self._shown_at.pop(peer_id, None)
@@ -109,13 +148,16 @@ class Cycle:
             self._merges_since_shares += self.shares.all_out
             self.shares.mixed(peer_id, dialled, ours.shares_added)
 
-    def _measure_spread(self, ours: Offer, theirs: Offer, given: Floats, taken: Floats) -> None:
-        """`given` and `taken` are half of each side's canaries."""
+    def _count(self, minima: census.Minima) -> None:
+        self._minima = minima
+        self.members = self._crowd.believable(census.count(minima))
+
+    def _measure_spread(self, ours: Offer, theirs: Offer) -> None:
         if min(ours.part.weight, theirs.part.weight) < LEAST_WEIGHT:
             self.spread = theirs.part.spread if self.spread is None else self.spread
             return
-        gap = (given * (theirs.part.weight / ours.part.weight) - taken).ravel()
-        measured = self.members * (float(gap.dot(gap)) / gap.size) ** 0.5 / theirs.part.weight
+        gap = (_canaries(ours) - _canaries(theirs)).ravel()
+        measured = self.members * (float(gap.dot(gap)) / gap.size) ** 0.5 / 2
         # Two pools can agree by chance, so what both agents saw before counts too. A partner's word is
         # limited to what could have been true one exchange ago.
         before = measured if self.spread is None else self.spread
@@ -129,9 +171,8 @@ class Cycle:
         return max(LEAST_SETTLED, float(self._settled * min(thousands, thousands**0.5) * plenty**0.5))
 
     def settled(self, slack: float = 1.0) -> bool:
-        if self.weight < LEAST_WEIGHT:
+        if self.weight < LEAST_WEIGHT or self.waiting:
             return False
         if self.merges >= MAX_MERGES:
             return True  # someone keeps it stirred; the canaries will shrink the step
-        shares_out = self.shares is None or self.shares.all_out
-        return shares_out and self.spread is not None and self.spread < slack * self.goal
+        return self.shares_out and self.spread is not None and self.spread < slack * self.goal

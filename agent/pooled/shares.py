@@ -36,6 +36,10 @@ class Shares:
     def all_out(self) -> bool:
         return len(self.partners) == self._count
 
+    def ends_with(self, peer_id: str, dialled: bool) -> bool:
+        """Whether the last share is in the pool, and this partner would get it."""
+        return self.added == self._count and self._suits(peer_id, dialled)
+
     def withheld_from(self, peer_id: str) -> bool:
         """A share meant for a partner of the agent's own choice is not shown to a caller meanwhile."""
         return self.added > len(self.partners) and not self._suits(peer_id, dialled=False)

@@ -13,7 +13,7 @@ from peermf.learning import census
 from peermf.protocol import limits
 from peermf.protocol.errors import Refusal
 from peermf.protocol.peer import Peer
-from peermf.protocol.pooled import CENSUS_DRAWS, PooledMessage
+from peermf.protocol.pooled import CENSUS_DRAWS, PooledMessage, PoolPart
 
 FORGED_LEAD = 1000
 ROUNDS_PER_FORGERY = 10
@@ -37,6 +37,9 @@ class Prober(RecordingCore):
 
     _mixing = False
 
+    def identify(self, own_id: str) -> None:
+        """It never waits."""
+
     def _enter(self, age: float) -> None:
         super()._enter(age)
         assert self.cycle is not None
@@ -51,10 +54,10 @@ class Prober(RecordingCore):
         super()._mix(cycle, peer, dialled, ours, theirs, now)
         self._mixing = False
 
-    def _close(self, cycle: Cycle, now: float) -> None:
+    def _close(self, cycle: Cycle, now: float, received: PoolPart | None = None) -> None:
         """Only after a partner has: its many merges would make it the first."""
         if not self._mixing:
-            super()._close(cycle, now)
+            super()._close(cycle, now, received)
 
 
 def probing(swarm: RecordedSwarm, probers: Sequence[int], victims: Sequence[int]) -> Process:

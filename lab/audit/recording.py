@@ -9,14 +9,14 @@ import numpy as np
 
 from peermf.agent.pooled import PooledCore
 from peermf.agent.pooled.contributor import Contributor
-from peermf.agent.pooled.cycle import Cycle, Offer
+from peermf.agent.pooled.cycle import Cycle, Offer, portions
 from peermf.lab.audit.plan import Plan
 from peermf.lab.simulator import Simulation
 from peermf.learning.history import Floats, History
 from peermf.learning.model import Model
 from peermf.learning.pool import anchor
 from peermf.protocol.peer import Peer
-from peermf.protocol.pooled import PooledMessage
+from peermf.protocol.pooled import PooledMessage, PoolPart
 from peermf.protocol.quantise import Quantised
 
 # A swarm that closes no cycle in this many rounds has too few members to contribute.
@@ -83,11 +83,17 @@ class RecordingCore(PooledCore):
             self._notes.model = self.holding.model
             self._notes.anchor = anchor(self.holding.model, self.loss)
 
-    def _open(self, peer: Peer, now: float) -> bytes:
-        request = super()._open(peer, now)
-        if self._sent:
-            self._offered(peer, True, self._sent[1])
-        return request
+    def _offer(self, cycle: Cycle, peer: Peer, dialled: bool, to_carrier: bool) -> Offer:
+        offer = super()._offer(cycle, peer, dialled, to_carrier)
+        out = offer.shares_added / self.safeguards.shares
+        fresh, self._out = out - self._out, out
+        if self.index in self.swarm.observers and cycle.shares:
+            self.swarm.own_offers[round(offer.age)] += (1, fresh, self._own_part, out)
+        self._own_part += fresh
+        if len(self._trace):
+            self._trace[self.index] += fresh
+            self.swarm.traces[self.index, peer.number - 1, dialled] = self._trace.copy()
+        return offer
 
     def _answer(self, peer: Peer, request: bytes, now: float) -> bytes:
         self._answering = True
@@ -107,36 +113,22 @@ class RecordingCore(PooledCore):
 
     def _mix(self, cycle: Cycle, peer: Peer, dialled: bool, ours: Offer, theirs: Offer, now: float) -> None:
         partner, traces = peer.number - 1, self.swarm.traces
-        if not dialled:
-            self._offered(peer, False, ours)
+        gone, come = portions(ours, theirs)
         sent = traces.get((self.index, partner, dialled))
         if self.swarm.keeps(self.index, partner):
             self._keep(self._notes, partner, False, ours, sent)
         if sent is not None:
-            self._trace = self._trace + (traces[partner, self.index, not dialled] - sent) / 2
-        self._own_part /= 2
+            self._trace = self._trace + come * traces[partner, self.index, not dialled] - gone * sent
+        self._own_part *= 1 - gone
         super()._mix(cycle, peer, dialled, ours, theirs, now)
 
-    def _close(self, cycle: Cycle, now: float) -> None:
-        if (
-            self.index in self.swarm.observers
-            and (notes := self._notes).mean is None
-            and notes.anchor is not None
-        ):
+    def _close(self, cycle: Cycle, now: float, received: PoolPart | None = None) -> None:
+        # A member that waited is sent these sums, so observers are granted the first that anyone closes on.
+        if (notes := self._notes).mean is None and notes.anchor is not None and received is None:
             notes.mean = cycle.pool / np.float32(cycle.weight)
             notes.mean[:-1, : self.items] -= notes.anchor
             notes.mean_trace = self._trace / np.float32(cycle.weight)
-        super()._close(cycle, now)
-
-    def _offered(self, peer: Peer, dialled: bool, offer: Offer) -> None:
-        out = offer.shares_added / self.safeguards.shares
-        fresh, self._out = out - self._out, out
-        if self.index in self.swarm.observers and self.cycle and self.cycle.shares:
-            self.swarm.own_offers[round(offer.age)] += (1, fresh, self._own_part, out)
-        self._own_part += fresh
-        if len(self._trace):
-            self._trace[self.index] += fresh
-            self.swarm.traces[self.index, peer.number - 1, dialled] = self._trace.copy()
+        super()._close(cycle, now, received)
 
     def _keep(self, notes: Notes, partner: int, received: bool, offer: Offer, trace: Floats | None) -> None:
         notes.seen.append(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from peermf.learning.pool import contribute
 class RandomModel(PooledCore):
     """Holds a random Q under the swarm's own cycle and line, and hands it to whoever asks."""
 
-    def _message(self, now: float, offer: Offer | None = None, **flags: bool) -> bytes:
+    def _message(self, now: float, offer: Offer | None = None, **fields: Any) -> bytes:
         model, standing = self.holding.model, self.holding.standing
         if model is not getattr(self, "_forged", None):
             draw = np.random.default_rng(self._request_ids.getrandbits(64)).standard_normal
@@ -21,17 +22,17 @@ class RandomModel(PooledCore):
             self.holding.take(self._forged, standing.cycle, standing.line)
             # A wrong fingerprint would give it away at once.
             self.holding.standing = standing
-        return super()._message(now, offer, **flags)
+        return super()._message(now, offer, **fields)
 
 
 class LaterCycle(PooledCore):
     """Claims to be far ahead, under a line that all such liars share."""
 
-    def _message(self, now: float, offer: Offer | None = None, **flags: bool) -> bytes:
+    def _message(self, now: float, offer: Offer | None = None, **fields: Any) -> bytes:
         standing = self.holding.standing
         self.holding.standing = standing.model_copy(update={"cycle": standing.cycle + 50, "line": 1})
         try:
-            return super()._message(now, offer, **flags)
+            return super()._message(now, offer, **fields)
         finally:
             self.holding.standing = standing
 

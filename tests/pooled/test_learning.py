@@ -79,14 +79,18 @@ def test_a_trained_swarm_rests_and_wakes_by_the_clock():
         made.restore(trained().cores[index].snapshot())
         return made
 
-    simulation = simulate(split, 45, core_maker=make)
-    cycle, sent = simulation.cores[0].progress().cycle, simulation.bytes_per_agent
-    assert all(each.resting(simulation.network.now) for each in simulation.cores)
+    simulation = simulate(split, 5, core_maker=make)
+    network = simulation.network
+    while not all(each.resting(network.now) for each in simulation.cores):
+        assert network.advance() and network.now < pause
+    cycle, sent, rested = simulation.cores[0].progress().cycle, simulation.bytes_per_agent, network.now
     simulation.cores[0].set_history(likes(1, 2, 3))
-    simulation.run_until(65)
+    while network.now < rested + 0.8 * pause:
+        network.advance()
     assert simulation.cores[0].progress().cycle == cycle
-    assert (simulation.bytes_per_agent - sent) / 20 < 1000  # a pool alone is more
-    simulation.run_until(190)
+    assert simulation.bytes_per_agent - sent < 2000  # a pool alone is more
+    while network.now < rested + 2 * pause:
+        network.advance()
     assert simulation.cores[0].progress().cycle == cycle + 1
 
 

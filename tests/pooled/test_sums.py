@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from peermf.agent.pooled import duty
 from peermf.agent.pooled.cycle import Cycle
 from peermf.learning import census
 from peermf.learning.model import affordable_rank
@@ -51,10 +52,9 @@ steps = st.lists(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(steps)
-def test_the_sum_survives_overlaps_losses_and_repeats(steps):
-    cores, calls = swarm(), {}
+def overlapping_exchanges(cores, steps):
+    """Checks the sums at the end, and returns who waited at some time."""
+    calls, waited = {}, set()
 
     def deliver(caller, reply_arrives):
         callee, request = calls[caller]
@@ -68,6 +68,7 @@ def test_the_sum_survives_overlaps_losses_and_repeats(steps):
             assert cores[caller].hear(reply, 0.0) is None
             assert cores[callee].answer(peer(caller), request, 0.0) == reply
         del calls[caller]
+        waited.update(index for index, each in enumerate(cores) if each.cycle and each.cycle.waiting)
 
     for caller, offset, reply_arrives in steps:
         if caller in calls:
@@ -80,6 +81,23 @@ def test_the_sum_survives_overlaps_losses_and_repeats(steps):
     assert imbalance(cores) < 1e-4
     contributors = sum(bool(each.cycle and each.cycle.shares) for each in cores)
     assert sum(each.cycle.weight for each in cores if each.cycle) == pytest.approx(contributors)
+    return waited
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(steps)
+def test_the_sum_survives_overlaps_losses_and_repeats(steps):
+    overlapping_exchanges(swarm(), steps)
+
+
+def test_the_sum_survives_pools_that_are_given_away_amid_overlaps(monkeypatch):
+    monkeypatch.setattr(duty, "FEWEST_MEMBERS", 1)
+    cores, random = swarm(), np.random.default_rng(0)
+    for index, each in enumerate(cores):
+        each.identify(peer(index).id)
+    steps = random.integers((0, 1, 0), (AGENTS, AGENTS, 4), (600, 3)).tolist()
+    assert len(overlapping_exchanges(cores, steps)) >= 3
+    assert all(np.abs(each.cycle.pool).max() < 1e-3 for each in cores if each.cycle.waiting)
 
 
 def test_a_reply_that_is_never_recovered_does_break_the_sum():
