@@ -93,6 +93,8 @@ async def test_bad_requests_get_a_reason_and_change_nothing(api):
         ("rate", {"data": b'{"item": 42, "rating": NaN}'}, 400, "finite"),
         ("rate", {"json": {"item": "\ud800", "rating": 4}}, 400, "item"),
         ("rate?item=42&rating=4", {"method": "GET"}, 405, "Not Allowed"),
+        ("nowhere", {}, 404, "Not Found"),
+        ("nowhere", {"headers": {"Authorization": ""}}, 401, "token"),
         ("recommend?count=-1", {"method": "GET"}, 400, "count"),
         ("recommend?count=1001", {"method": "GET"}, 400, "1000"),
         ("import?name=../agent.sqlite3", {"data": b"item\n42\n"}, 400, "name"),
@@ -110,6 +112,11 @@ async def test_an_upload_is_imported_and_the_file_is_not_kept(api, person):
     assert b"my diary" not in person.stored_bytes()
     status, answer = await api("import?name=mine.csv", data=b"item,rating\n42,nan\n")
     assert status == 400 and re.match(r"mine\.csv.*line 2", answer["error"])
+
+
+async def test_an_upload_that_waits_for_leave_to_continue_gets_it(api):
+    async with asyncio.timeout(60):
+        assert (await api("import?name=mine.csv", data=b"item,rating\n007,5\n", expect100=True))[0] == 200
 
 
 async def test_an_upload_over_the_limit_is_refused_while_it_streams(api, person, monkeypatch):
