@@ -27,6 +27,8 @@ FOLLOWING = 4.0
 COARSE = 8.0
 LEAST_WEIGHT = 1e-3
 MAX_MERGES = 100
+# A member that many must call, since they cannot be called, has that many merges early in a cycle.
+MAX_OWN_CALLS = 25
 FRESH_MERGES = 2
 
 
@@ -69,6 +71,7 @@ class Cycle:
         self.members = 1.0
         self._crowd = crowd
         self._merges_since_shares = 0
+        self._own_calls = 0
         self._settled = float(np.interp(model.maturity, *SETTLED))
         self._overlap = model.overlap if model.maturity else USUAL_OVERLAP
         self._spacing = spacing
@@ -142,6 +145,7 @@ class Cycle:
         self._measure_spread(ours, theirs)
         self.waiting = gone == 1 and ours.merges == self.merges
         self.merges += 1
+        self._own_calls += dialled
         self._merged_at[peer_id] = self.merges
         self._shown_at.pop(peer_id, None)
         if self.shares:
@@ -173,6 +177,6 @@ class Cycle:
     def settled(self, slack: float = 1.0) -> bool:
         if self.weight < LEAST_WEIGHT or self.waiting:
             return False
-        if self.merges >= MAX_MERGES:
+        if self.merges >= MAX_MERGES and (slack > 1 or self._own_calls >= MAX_OWN_CALLS):
             return True  # someone keeps it stirred; the canaries will shrink the step
         return self.shares_out and self.spread is not None and self.spread < slack * self.goal

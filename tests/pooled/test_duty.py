@@ -58,6 +58,12 @@ def test_it_learns_despite(faults, without_carriers):
     assert precision(swarm(130, faults=faults).cores, tastes(MEMBERS)) > 0.92 * without_carriers[1]
 
 
+def test_a_carrier_that_all_must_call_does_not_close_early():
+    simulation = swarm(50, faults=Faults(dial_out_only=0.88))
+    assert usual_cycle(simulation, EVERYONE) >= 1
+    assert max(each.holding.model.variance for each in simulation.cores) < 10
+
+
 def test_those_who_wait_go_on_when_every_carrier_vanishes(without_carriers):
     simulation = swarm(13)
     left = {agent.index for agent in waiting(simulation)}
