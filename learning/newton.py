@@ -17,11 +17,10 @@ DRIFT = ((1, 2, 3, 4, 5.9, 6, 7), (200.0, 100.0, 10.0, 1.5, 0.4, 0.05, 0.005))
 DRIFT_SCALE = ((0, 400, 1000, 1e6), (0, 1, 1, 1000))
 MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
-NOISE_MARGIN = 1.2
-# The odds of an item's step grow by this much of its signal over the noise.
-SIGNAL_GAIN = 0.5
+NOISE_MARGIN = 1.4
+# A noisy model is regularised by its variance, up to this, because its weakest factors would be mostly noise.
+LARGEST_NOISE_RIDGE = 10.0
 CLIP_OVER_TYPICAL = 0.8
-LOUD = 4.0  # for a thousand members
 
 
 def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Model:
@@ -54,6 +53,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
     ridge = loss.regulariser + loss.self_influence * self_influence * curvature
+    ridge += min(model.variance, LARGEST_NOISE_RIDGE) / loss.score_scale
     if start is not None:
         # The public users hold the items that they rated in place, as firmly as if they were members.
         ridge += along_basis(start.gram / loss.score_scale) * (start.curvature > 0)
@@ -66,15 +66,10 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     step, noise_variance = _step_size(model, sums, loss, to_pool @ residual, curvature)
     # A small step averages with the estimate as it was before shrinking; a large one starts afresh.
     kept = max(1 - step, 0.0)
-    estimate = offset + np.float32(step) * residual / hessian
-    if kept:
-        # A popular item stands out from noise that drowns the others, so it need not wait for them.
-        signal = denoise.item_energy(to_pool @ (offset * hessian)) / (noise_variance + model.variance + 1e-20)
-        odds = step * (1 + SIGNAL_GAIN * signal)
-        earlier = offset / model.trust
-        estimate = earlier + odds / (odds + kept) * (offset + residual / hessian - earlier)
+    estimate = offset / model.trust if kept else offset
+    estimate = estimate + np.float32(step) * (offset + residual / hessian - estimate)
     variance = kept**2 * model.variance + step**2 * noise_variance
-    trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * _distrust(sums) ** 0.15 * variance)
+    trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * variance)
     factors = rotate.T @ (estimate * trust)
 
     stepped = Model(
@@ -113,11 +108,6 @@ def with_scales(model: Model, moment: Doubles, clip_ratio: float, members: float
     )
 
 
-def _distrust(sums: Sums) -> float:
-    """Loud noise also spoils the next cycle's gradient, so it costs more than its variance."""
-    return 1 + (sums.noise / LOUD) ** 2 * min(1.0, 1000 / sums.members)
-
-
 def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: Floats) -> tuple[float, float]:
     """A Kalman gain, and the variance of the noise that it assumed."""
     noise_variance = sums.noise**2
@@ -132,7 +122,7 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
         drift = max(drift, min(news, noise_variance) / 2)
     uncertainty = model.variance + drift
     boost = float(np.interp(model.maturity, (loss.boosted_steps, loss.boosted_steps + 1), (loss.boost, 1)))
-    return boost * uncertainty / (uncertainty + _distrust(sums) * noise_variance), noise_variance
+    return boost * uncertainty / (uncertainty + noise_variance), noise_variance
 
 
 def _kept_alive(factors: Floats, loss: Loss) -> Floats:
