@@ -99,6 +99,9 @@ class Core(ABC):
         self._answered[key] = None
         if len(self._answered) > REMEMBERED_REQUESTS:
             del self._answered[next(iter(self._answered))]
+        # A caller has one request open at a time, so it will not repeat an earlier one.
+        for old in [old for old in self._replies if old[0] == key[0]]:
+            self._reply_bytes -= len(self._replies.pop(old))
         self._replies[key] = reply
         self._reply_bytes += len(reply)
         while self._replies and (

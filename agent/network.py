@@ -17,7 +17,7 @@ from peermf.node.description import Swarm
 from peermf.node.invitation import Invitation
 from peermf.node.member import Member
 from peermf.node.metrics import Measure
-from peermf.node.neighbours import Contact, Pace
+from peermf.node.neighbours import RESTING_SLOWDOWN, Contact, Pace
 from peermf.node.settings import NetworkSettings
 from peermf.node.store import Store
 from peermf.protocol.errors import Refusal, UserError
@@ -27,7 +27,6 @@ from peermf.protocol.peer import Peer
 T = TypeVar("T")
 
 EXCHANGE = "exchange"
-RESTING_SLOWDOWN = 60
 PARTNERS_TRIED_PER_TURN = 3
 SHUN_FACTOR = 10
 FIRST_SAVE_SECONDS = 2.0
@@ -47,6 +46,7 @@ class NetworkedAgent(Member):
     ) -> None:
         """From here on the core is reached only through `with_core`."""
         super().__init__(invitation, settings, store)
+        core.identify(self.peer.id)
         self._runner = CoreRunner(core, store)
         # However large the model, a few replies must be kept, or a lost one could not be repeated.
         core.kept_reply_bytes = max(core.kept_reply_bytes, self._body_limit())
@@ -160,15 +160,20 @@ class NetworkedAgent(Member):
             self._shunned_until[contact.id] = began + SHUN_FACTOR * (time.monotonic() - began)
 
     async def _pick(self, passed_over: set[str]) -> Contact | None:
+        last_resort = None
         while contact := self.neighbours.pick(lambda peer_id: peer_id not in passed_over):
             passed_over.add(contact.id)
-            if await self.with_core(methodcaller("wants", contact.id)) and contact.id in self._peers:
-                return contact
-        return None
+            if contact.id in self._peers and await self.with_core(methodcaller("wants", contact.id)):
+                if await self.with_core(methodcaller("prefers", contact.id)):
+                    return contact
+                last_resort = last_resort or contact
+        return last_resort
 
     async def _call(self, contact: Contact) -> bool:
         """Whether the exchange was completed."""
-        peer, items = self._peers[contact.id], self.swarm.description.items
+        peer, items = self._peers.get(contact.id), self.swarm.description.items
+        if peer is None:
+            return False  # it was replaced while others were being considered
 
         def call(core: Core) -> bytes | None:
             return core.call(peer, time.time()) if core.wants(peer.id) else None

@@ -37,8 +37,8 @@ class NoiseStream:
 
     def normal(self, shape: tuple[int, int], deviation: float) -> Floats:
         picks = np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2").astype(np.intp).reshape(shape)
-        # Scaling the table draws it into the cache in order, where random reads would each miss.
-        noise: Floats = (_quantiles() * np.float32(deviation)).take(picks, mode="wrap")
+        noise: Floats = _quantiles().take(picks, mode="wrap")
+        noise *= np.float32(deviation)
         return noise
 
 

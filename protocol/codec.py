@@ -14,7 +14,7 @@ Floats = NDArray[np.float32]
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 M = TypeVar("M", bound=Message)

@@ -1,5 +1,6 @@
 """Messages by which nodes find each other and keep the swarm's description current."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -15,7 +16,7 @@ MAX_GREETING_BYTES = 16_384
 MAX_DESCRIPTION_BYTES = 1 << 18
 MAX_CATALOGUE_BYTES = 1 << 28
 
-PeerId = Annotated[str, Field(pattern=f"^[a-z2-7]{{{PEER_ID_LENGTH}}}$")]
+PeerId = Annotated[str, Field(pattern=re.compile(rf"^[a-z2-7]{{{PEER_ID_LENGTH}}}\Z"))]
 Address = Annotated[str, Field(max_length=MAX_ADDRESS)]
 Contacts = Annotated[dict[PeerId, Address], Field(max_length=MAX_CONTACTS)]
 
