@@ -20,6 +20,8 @@ MAX_ITEMS = 1_000_000
 _FORMAT_VERSION = 1
 # A search ranks this many hits at most, so that a one-letter query stays quick.
 _MAX_HITS = 5_000
+# Finding a query's rarest word takes a pass over all titles for each word.
+_WORDS_COUNTED = 8
 
 
 class Item(NamedTuple):
@@ -138,7 +140,8 @@ class Catalogue:
         if not folded:
             return []
         words = [f" {word}" for word in folded.split()]
-        candidates = ((at, self._words[at]) for at in self._words.containing(max(words, key=len)))
+        rarest = min(words[:_WORDS_COUNTED], key=self._words.occurrences)
+        candidates = ((at, self._words[at]) for at in self._words.containing(rarest))
         hits = islice(((at, text) for at, text in candidates if all(w in text for w in words)), _MAX_HITS)
         ranks = ((f" {folded} " not in text, len(text), at) for at, text in hits)
         best = [at for *_, at in heapq.nsmallest(limit, ranks)]

@@ -32,6 +32,9 @@ class PackedText(Sequence[str]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PackedText | list) and list(self) == list(other)
 
+    def occurrences(self, text: str) -> int:
+        return self._buffer.count(text.encode(errors="replace"))
+
     def containing(self, text: str) -> Iterator[int]:
         """The positions of the entries that hold `text`, which is not empty."""
         needle = text.encode(errors="replace")
