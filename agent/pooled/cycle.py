@@ -15,8 +15,9 @@ from peermf.protocol.quantise import Bits, Quantised, pack, quantise
 
 NO_DRAW = 2**63 - 1
 # By maturity, for a thousand members: the noise left in the sums at which a cycle may close. The first
-# cycles can be rough, because each agent's error is its own and the next cycle averages it away.
-SETTLED = ((0, 1, 2, 3, 3.8), (3.0, 2.0, 1.0, 1.0, 0.6))
+# cycles can be rough, because each agent's error is its own and the next cycle averages it away. The last
+# ones before the lasting noise rises must be fine, because the small steps after them keep their error.
+SETTLED = ((0, 1, 2, 3, 3.6, 5.9, 6), (3.0, 2.0, 1.0, 1.0, 0.2, 0.2, 0.6))
 LEAST_SETTLED = 0.3
 # Where a typical item has more raters than this, their sum stands out from more noise.
 MANY_RATERS = 210
