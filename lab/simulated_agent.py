@@ -163,6 +163,7 @@ class SimulatedAgent:
                     continue
                 failures = 0
                 request = self.core.hear(reply, network.now)
+                self._save()
         except Refusal:
             self.core.abandon()
             return
@@ -185,6 +186,9 @@ class SimulatedAgent:
         return reply
 
     def _send(self, body: bytes) -> None:
+        self._save()
+        self._swarm.count(body)
+
+    def _save(self) -> None:
         if self.saves and self.core.must_save:
             self.saved = self.core.snapshot()
-        self._swarm.count(body)

@@ -19,6 +19,9 @@ STEEPEST_PULL = 1000
 MEMBERS_PER_FACTOR = 10
 # The maturity from which a model is only kept up to date, under much more noise.
 TRAINED = 6.0
+# After this many cycles, a model's variance is under one of the two limits unless crashes add to it.
+ROUGH_CYCLES = 3
+USUAL_VARIANCE, USUAL_VARIANCE_PER_MEMBER = 3.0, 0.004
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,12 @@ class Model:
     @property
     def trained(self) -> bool:
         return self.maturity >= TRAINED
+
+    @property
+    def shaken(self) -> bool:
+        """Whether crashes have made training an average over many noisy cycles."""
+        noisy = self.variance > max(USUAL_VARIANCE, USUAL_VARIANCE_PER_MEMBER * self.members)
+        return noisy and self.cycles >= ROUGH_CYCLES and not self.trained
 
     @cached_property
     def gram(self) -> Doubles:

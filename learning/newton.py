@@ -69,7 +69,10 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     estimate = offset / model.trust if kept else offset
     estimate = estimate + np.float32(step) * (offset + residual / hessian - estimate)
     variance = kept**2 * model.variance + step**2 * noise_variance
-    trust = denoise.trust(to_pool @ (estimate * hessian), NOISE_MARGIN * variance)
+    evidence = to_pool @ (estimate * hessian)
+    # The variance takes cycles as independent, but members who return from a crash cancel earlier noise.
+    present = min(variance, denoise.most_noise(evidence)) if model.shaken else variance
+    trust = denoise.trust(evidence, NOISE_MARGIN * present)
     factors = rotate.T @ (estimate * trust)
 
     stepped = Model(

@@ -132,7 +132,7 @@ class Library:
         return {"csv": await asyncio.to_thread(self.history.as_csv, (await self.view()).shelf)}
 
     async def delete(self, request: requests.Delete) -> Answer:
-        """The core's snapshot stays. It holds nothing of the history, and bounds what may still be shared."""
+        """The core's snapshot stays. It tells no more than a share, and bounds what may still be shared."""
         shelf = (await self.view()).shelf
         await asyncio.to_thread(self.history.forget_all)
         await asyncio.to_thread(shutil.rmtree, self.folder.uploads, ignore_errors=True)

@@ -8,7 +8,7 @@ from peermf.agent.pooled.looks import Looks
 from peermf.agent.pooled.safeguards import Safeguards
 from peermf.agent.pooled.shares import Shares
 from peermf.learning import budget, census, noise
-from peermf.learning.history import History
+from peermf.learning.history import Floats, History
 from peermf.learning.losses import Loss
 from peermf.learning.model import Model, affordable_rank
 from peermf.learning.pool import contribute
@@ -52,7 +52,7 @@ class Contributor:
             return False
         return not (self._safeguards.ration_looks and cycle.fresh) or self.looks.take(peer_id)
 
-    def join(self, cycle: Cycle, model: Model, history: History) -> None:
+    def join(self, cycle: Cycle, model: Model, history: History, debt: Floats | None) -> None:
         self.contributions += 1
         self.looks.begin(self.contributions)
         bounds = budget.BOUNDS if self.budget else self._safeguards.bounds
@@ -66,6 +66,7 @@ class Contributor:
             self._mask_noise * growth * noise.mask_for_rank(model.live_rank),
             lambda merges, company: self._lasting_noise(model, members, merges, company),
             self._safeguards,
+            debt,
         )
         draws = census.own_draws(self._noise.take(4 * CENSUS_DRAWS))
         cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)

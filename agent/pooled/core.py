@@ -3,14 +3,14 @@
 import numpy as np
 
 from peermf.agent.core import Core, Progress
-from peermf.agent.pooled import lineage
+from peermf.agent.pooled import debt, lineage
 from peermf.agent.pooled.contributor import Contributor
 from peermf.agent.pooled.crowd import Crowd
 from peermf.agent.pooled.cycle import FOLLOWING, LEAST_WEIGHT, Cycle, Offer
 from peermf.agent.pooled.duty import Duty, carries
 from peermf.agent.pooled.holding import Holding
 from peermf.agent.pooled.looks import Looks
-from peermf.agent.pooled.packing import Snapshot, pack_model, unpack_model
+from peermf.agent.pooled.packing import DebtPart, Snapshot, pack_model, unpack_model
 from peermf.agent.pooled.rest import Rest
 from peermf.agent.pooled.safeguards import Safeguards
 from peermf.learning.history import Floats, History
@@ -61,6 +61,8 @@ class PooledCore(Core):
         self._rest = Rest(rest)
         self._duty = Duty(self.crowd)
         self._result: PoolPart | None = None
+        self._debt: DebtPart | None = None  # from before a restart
+        self._saved_a_debt = False
         self._sent: tuple[Cycle, Offer] | None = None
         self._asked_for_model: str | None = None
         self._following_up = False
@@ -220,14 +222,22 @@ class PooledCore(Core):
         self._fruitless_calls = 0
         if age <= LATEST_AGE_TO_JOIN and self._may_contribute:
             pool[:-1, : self.items] = anchor(model, self.loss)
-            self.contributor.join(self.cycle, model, self.history)
-            self.must_save = True
+            due = debt.due(self._debt, self.holding.standing.cycle, model)
+            self.contributor.join(self.cycle, model, self.history, due)
+            self._debt, self.must_save = None, True
 
     def _mix(self, cycle: Cycle, peer: Peer, dialled: bool, ours: Offer, theirs: Offer, now: float) -> None:
         cycle.mix(peer.id, dialled, ours, theirs)
         self._fruitless_calls = 0
         if cycle.settled() and self._sent is None:
             self._close(cycle, now)
+        self.must_save |= self._saved_a_debt or self._at_risk() is not None
+
+    def _at_risk(self) -> Cycle | None:
+        """The cycle, if its loss would be worth repaying. A privacy budget leaves no room for that."""
+        cycle = self.cycle
+        worthwhile = cycle and not self.contributor.budget and self.holding.model.shaken
+        return cycle if cycle and worthwhile and debt.is_exposed(cycle) else None
 
     def _close(self, cycle: Cycle, now: float, received: PoolPart | None = None) -> None:
         self._result = received or (cycle.result() if self._duty.applies(self.holding.standing) else None)
@@ -306,13 +316,16 @@ class PooledCore(Core):
             self._drop_cycle()
 
     def snapshot(self) -> bytes:
-        self.must_save = False
+        standing, model, cycle = self.holding.standing, self.holding.model, self._at_risk()
+        self.must_save, self._saved_a_debt = False, cycle is not None
+        unpaid = self._debt or (debt.record(cycle, standing.cycle, model, self.loss) if cycle else None)
         snapshot = Snapshot(
-            standing=self.holding.standing,
-            model=pack_model(self.holding.model),
+            standing=standing,
+            model=pack_model(model),
             contributions=self.contributor.contributions,
             looks=self.contributor.looks.to_bytes(),
             rest_until=self._rest.until,
+            debt=unpaid,
         )
         return codec.encode(snapshot)
 
@@ -320,10 +333,13 @@ class PooledCore(Core):
         try:
             stored = codec.decode(Snapshot, snapshot)
             model = unpack_model(stored.model, self.settings.rank).grown(self.items)
+            if stored.debt:
+                debt.amount(stored.debt, self.settings.rank)
         except Refusal as refusal:
             raise UserError(f"the stored model is damaged or from a later peermf: {refusal.detail}") from None
         self.holding = Holding(model, self.loss, stored.standing.cycle, stored.standing.line)
         self.contributor.contributions = stored.contributions
         self.contributor.looks = Looks(stored.looks)
         self._rest.resume(model.cycles, stored.rest_until)
+        self._debt = stored.debt
         self._drop_cycle()

@@ -12,8 +12,15 @@ from peermf.protocol.codec import Message, pack_floats, unpack_floats
 from peermf.protocol.pooled import ModelPart, Standing
 
 
+class DebtPart(Message):
+    cycle: int = Field(ge=0, le=limits.MAX_CYCLE)
+    items: int = Field(ge=1, le=limits.MAX_ITEMS)
+    values: bytes
+    """As a pool's, in four bits."""
+
+
 class Snapshot(Message):
-    """Never the pool: partners have moved on, and its noise would not cancel."""
+    """A cycle is never resumed from it: partners have moved on."""
 
     format: Literal[1] = 1
     standing: Standing
@@ -21,6 +28,7 @@ class Snapshot(Message):
     contributions: int = Field(ge=0)
     looks: bytes
     rest_until: float
+    debt: DebtPart | None = None
 
 
 def pack_model(model: Model) -> ModelPart:

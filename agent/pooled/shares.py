@@ -5,6 +5,8 @@ N(0) is zero and N(J) is the small noise that stays in the sums, so the large ma
 
 from collections.abc import Callable
 
+import numpy as np
+
 from peermf.agent.pooled.safeguards import Safeguards
 from peermf.learning.history import Floats
 from peermf.learning.noise import NoiseStream
@@ -19,9 +21,11 @@ class Shares:
         mask_noise: float,
         lasting_noise: Callable[[int, float], float | None],
         safeguards: Safeguards,
+        debt: Floats | None = None,
     ) -> None:
         """`lasting_noise` turns merges and contributors so far into N(J)'s deviation, or None to wait."""
         self._contribution = contribution
+        self._debt = debt  # in parts too: it holds an old mask, which must stay hidden under the new ones
         self._noise = noise
         self._mask_noise = mask_noise / safeguards.shares
         self._lasting_noise = lasting_noise
@@ -55,10 +59,16 @@ class Shares:
         mask = self._noise.normal((len(pool), pool.shape[1]), deviation)
         self._contribution.add_to(pool, 1 / self._count)
         pool += mask
+        if self._debt is not None:
+            pool += self._debt / self._count
         if self.owed is not None:
             pool -= self.owed
         self.owed = None if last else mask
         self.added += 1
+
+    def unsent_noise(self) -> Floats | np.float32:
+        unpaid = np.float32(0) if self._debt is None else self._debt * (1 - self.added / self._count)
+        return unpaid if self.owed is None else unpaid - self.owed
 
     def mixed(self, peer_id: str, dialled: bool, added_when_sent: int) -> None:
         if added_when_sent > len(self.partners) and self._suits(peer_id, dialled):
