@@ -22,6 +22,8 @@ TRAINED = 6.0
 # After this many cycles, a model's variance is under one of the two limits unless crashes add to it.
 ROUGH_CYCLES = 3
 USUAL_VARIANCE, USUAL_VARIANCE_PER_MEMBER = 3.0, 0.004
+# Among fewer, some cycles see no crash at all, and those teach more than an average over the others.
+FEWEST_TO_SHAKE = 250
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Model:
     def shaken(self) -> bool:
         """Whether crashes have made training an average over many noisy cycles."""
         noisy = self.variance > max(USUAL_VARIANCE, USUAL_VARIANCE_PER_MEMBER * self.members)
-        return noisy and self.cycles >= ROUGH_CYCLES and not self.trained
+        return noisy and self.cycles >= ROUGH_CYCLES and self.members >= FEWEST_TO_SHAKE and not self.trained
 
     @cached_property
     def gram(self) -> Doubles:

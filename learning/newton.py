@@ -15,6 +15,8 @@ from peermf.learning.pool import MOMENT_UNIT, Sums
 DRIFT = ((1, 2, 3, 4, 5.9, 6, 7), (200.0, 100.0, 10.0, 1.5, 0.4, 0.05, 0.005))
 # By members: more of them move the sums further.
 DRIFT_SCALE = ((0, 400, 1000, 1e6), (0, 1, 1, 1000))
+# Much of a crash's noise cancels later, so a shaken model can take larger steps than the canaries suggest.
+SHAKEN_DRIFT = 4
 MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.4
@@ -116,6 +118,8 @@ def _step_size(model: Model, sums: Sums, loss: Loss, residual: Floats, raters: F
     noise_variance = sums.noise**2
     drift = float(np.interp(model.maturity, *DRIFT))
     drift = max(drift * float(np.interp(sums.members, *DRIFT_SCALE)), DRIFT[1][-1])
+    if model.shaken:
+        drift *= SHAKEN_DRIFT
     if model.maturity >= MATURE:
         energy = denoise.item_energy(residual)
         # A member can add noise and spare the canaries, but it then shows in the typical item.

@@ -23,10 +23,10 @@ def cycles_stay_open(monkeypatch):
     monkeypatch.setattr(Cycle, "settled", lambda *_: False)
 
 
-def swarm(cycle=5, variance=20.0, maturity=4.0, **options):
+def swarm(cycle=5, variance=20.0, maturity=4.0, members=300, **options):
     cores = [core(index, lasting_noise=False, **options) for index in range(AGENTS)]
     for each in cores:
-        model = replace(each.holding.model, cycles=5, maturity=maturity, variance=variance, members=AGENTS)
+        model = replace(each.holding.model, cycles=5, maturity=maturity, variance=variance, members=members)
         each.holding.take(model, cycle, 1)
     return cores
 
@@ -114,10 +114,11 @@ def test_a_catalogue_that_grew_cancels_the_debt():
         ({}, True),
         ({"variance": 1.0}, False),
         ({"maturity": 7.0}, False),
+        ({"members": 100}, False),
         ({"settings": SETTINGS.model_copy(update={"epsilon": 8.0})}, False),
     ],
 )
-def test_only_a_noisy_untrained_swarm_saves_after_an_exchange(options, saves):
+def test_only_a_large_noisy_untrained_swarm_saves_after_an_exchange(options, saves):
     cores = swarm(**options)
     gossip(cores, 1)
     assert (saved_debt(cores[0]) is not None) == saves
