@@ -95,7 +95,7 @@ def test_certificates_outlast_any_clock():
 
 async def test_another_protocol_version_gets_a_clear_refusal(club, monkeypatch):
     await club.bootstrap()
-    monkeypatch.setattr(limits, "PROTOCOL_VERSION", 2)
+    monkeypatch.setattr(limits, "PROTOCOL_VERSION", limits.PROTOCOL_VERSION + 1)
     agent = await club.agent()
     await until(lambda: agent.rejection)
     assert "upgrade the older peermf" in agent.status()["waiting_for"]
