@@ -251,7 +251,10 @@ def configured_loss(settings: ModelSettings) -> SampledLoss:
     if settings.loss not in SAMPLED:
         raise UserError(f"the direct rule has only {' and '.join(SAMPLED)}; {settings.loss!r} needs pooled")
     names = {"step", "cross_loss", "regulariser", "negatives", "confidence"}
-    return replace(SAMPLED[settings.loss], **settings.direct.model_dump(include=names, exclude_none=True))
+    loss = SAMPLED[settings.loss]
+    # Rows that are seldom shared drift apart for longer, so each step must be shorter.
+    loss = replace(loss, step=loss.step / settings.direct.compression**0.75)
+    return replace(loss, **settings.direct.model_dump(include=names, exclude_none=True))
 
 
 @lru_cache(maxsize=1)

@@ -18,7 +18,7 @@ from peermf.learning.direct import preload, step_rows
 from peermf.learning.direct_losses import SampledLoss
 from peermf.learning.history import Floats
 
-LOSS = SampledLoss(pairwise=False, step=0.02, cross_loss=1.0, regulariser=0.02, negatives=3)
+LOSS = SampledLoss(pairwise=False, step=0.01, cross_loss=1.0, regulariser=0.05, negatives=8)
 MOST_RECEIVERS = 20
 """In one pass. An agent with more neighbours draws this many."""
 
