@@ -125,13 +125,24 @@ def whitener(model: Model, loss: Loss) -> Doubles:
     return whiten
 
 
-def pull(model: Model, loss: Loss) -> Doubles:
-    """`stiffness` by axis. Where it equals the Hessian, a step leaves none of an agent's own error in Q."""
+def hessian_shape(model: Model, loss: Loss, growth: float = 1.0) -> Doubles:
+    """`stiffness` by axis. On those stronger than the median, it rises by `growth` of what Q's Gram does."""
     if not loss.balanced:
         return model.stiffness * np.eye(len(model.factors))
-    values = model.axes[0]
+    values, axes = model.axes
     median = float(values[-max((model.live_rank + 1) // 2, 1)])
-    return model.gram * (model.stiffness / max(median, float(values[-1]) / STEEPEST_PULL, 1e-20))
+    ratios = np.maximum(values, 0) / max(median, float(values[-1]) / STEEPEST_PULL, 1e-20)
+    shape: Doubles = (axes * (model.stiffness * np.minimum(ratios, 1 + growth * (ratios - 1)))) @ axes.T
+    return shape
+
+
+def pull(model: Model, loss: Loss) -> Doubles:
+    """Towards the swarm's mean Q. Where it equals the Hessian, a step leaves none of an agent's own error.
+
+    Along a strong axis the anchor goes as the square of Q's length, so a full pull would turn an error of
+    length into its opposite, and let it grow from cycle to cycle.
+    """
+    return hessian_shape(model, loss, growth=0.5)
 
 
 def fit_vector(model: Model, loss: Loss, history: History, *, to_share: bool = False) -> Floats:

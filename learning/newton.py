@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from peermf.learning import denoise
 from peermf.learning.history import Floats
 from peermf.learning.losses import Loss
-from peermf.learning.model import Doubles, Model, pull, whitener
+from peermf.learning.model import Doubles, Model, hessian_shape, whitener
 from peermf.learning.pool import MOMENT_UNIT, Sums
 
 # By maturity: the variance, in the pool's units, by which a step's target is expected to have moved.
@@ -62,7 +62,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     # An eigenvalue that noise has made too small would make the step overshoot.
     moment = values.astype(np.float32)[:, None] + sums.noise / 2 * along_basis(moment_unit)
     data_hessian = moment * (loss.base_curvature + loss.caution * mean_curvature)
-    hessian = np.maximum(data_hessian, along_basis(pull(model, loss) * sums.members)) + ridge
+    hessian = np.maximum(data_hessian, along_basis(hessian_shape(model, loss) * sums.members)) + ridge
 
     residual = gradient - ridge * offset
     step, noise_variance = _step_size(model, sums, loss, to_pool @ residual, curvature)

@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from peermf.agent.core import REQUEST_ID_BYTES
+from peermf.agent.direct import configured_loss
 from peermf.agent.rules import make_core
 from peermf.learning.history import NO_HISTORY, History
 from peermf.protocol import limits
@@ -224,3 +225,11 @@ def test_a_snapshot_restores_into_a_longer_catalogue():
 def test_bad_settings_are_named(setting, value):
     with pytest.raises(ValidationError, match=setting):
         pair(**{setting: value})
+
+
+def test_compression_shortens_the_default_step_but_not_a_chosen_one():
+    def step(**direct):
+        return configured_loss(ModelSettings(rule="direct", direct=direct)).step
+
+    assert step(compression=16) == pytest.approx(step() / 8)
+    assert step(compression=16, step=0.3) == 0.3
