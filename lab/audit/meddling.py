@@ -40,11 +40,19 @@ class Stage:
         plan, swarm = self._plan, self.swarm
         swarm.run(max(plan.rounds - swarm.simulation.rounds, plan.rounds / 2))
         swarm.finish()
+        self._tracer.centre()
         estimators = Estimators(plan, model or swarm.cores[self.victims[0]].holding.model)
         targets = Targets.among(self.victims, plan.histories, 4 * MEMBERS, plan.random("targets"))
         return [
             tally(plan, estimators, [self._tracer], targets).finding(4, scenario, len(plan.histories), bound)
         ]
+
+    def befriend(self) -> "Stage":
+        """The meddler becomes everyone's neighbour, or it would study too few for a figure to mean much."""
+        meddler, *others = self.swarm.simulation.agents
+        for agent in others:
+            agent.neighbours.greeted(meddler.contact)
+        return self
 
     def probe(self) -> "Stage":
         self.swarm.simulation.network.start(meddlers.probing(self.swarm, self.meddlers, self.victims))
@@ -61,12 +69,13 @@ def probing_coalition(plan: Plan) -> list[Finding | None]:
 
 
 def size_liar(plan: Plan) -> list[Finding | None]:
-    return Stage(plan, meddlers.SizeLiar).play("lies about the swarm's size")
+    return Stage(plan, meddlers.SizeLiar).befriend().play("lies about the swarm's size")
 
 
 def forger(plan: Plan) -> list[Finding | None]:
     stage = Stage(plan, meddlers.Forger)
     stage.swarm.run_to_cycle(HONEST_CYCLES)
+    stage.befriend()
     liar = stage.swarm.cores[0]
     assert isinstance(liar, meddlers.Forger)
     stage.swarm.simulation.network.start(meddlers.forging(stage.swarm, liar, stage.victims))

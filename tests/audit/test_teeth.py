@@ -75,7 +75,9 @@ def test_a_meddler_recovers_whole_contributions_without_the_remedy(remedy, scena
 
 @pytest.mark.parametrize("scenario", [meddling.forger, meddling.size_liar])
 def test_a_liar_gains_little(scenario):
-    assert scenario(plan(32))[0].history_auc < 0.6
+    finding = scenario(plan(32))[0]
+    assert finding.history_auc < 0.6
+    assert finding.trials > 16
     assert scenario(plan(32, "masks"))[0].history_auc > 0.85
 
 
