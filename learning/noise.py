@@ -13,6 +13,8 @@ TRAINING_CYCLES = 7
 TRAINED_NOISE = 2.0
 SMALL_SWARM = 24
 SMALL_SWARM_NOISE = 2.0
+# By members: more noise on all factors but the first. That one is popularity; the others each describe a few.
+TASTE_NOISE = ((SMALL_SWARM, 2 * SMALL_SWARM), (1.2, 1.0))
 USUAL_RANK = 20
 # With fewer fellow contributors than this in sight, an agent's noise rises steeply.
 THIN_COMPANY = 6
@@ -35,7 +37,7 @@ class NoiseStream:
     def take(self, count: int) -> bytes:
         return self._cipher.update(bytes(count))
 
-    def normal(self, shape: tuple[int, int], deviation: float) -> Floats:
+    def normal(self, shape: tuple[int, int], deviation: float | Floats) -> Floats:
         picks = np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2").astype(np.intp).reshape(shape)
         noise: Floats = _quantiles().take(picks, mode="wrap")
         noise *= np.float32(deviation)
@@ -66,3 +68,10 @@ def lasting_noise(trained: bool, rank: int, members: float, company: float) -> f
     if trained:
         in_sums = TRAINED_NOISE * mask_for_rank(rank) ** 0.5
     return float((in_sums**2 / members + (THIN_COMPANY / company) ** 8 / company) ** 0.5)
+
+
+def by_row(deviation: float, rows: int, members: float) -> Floats:
+    """The lasting noise for each row of a pool, as a column."""
+    column = np.full((rows, 1), deviation * np.interp(members, *TASTE_NOISE), np.float32)
+    column[0] = deviation
+    return column

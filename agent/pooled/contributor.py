@@ -71,17 +71,14 @@ class Contributor:
         draws = census.own_draws(self._noise.take(4 * CENSUS_DRAWS))
         cycle.join(shares, draws, int.from_bytes(self._noise.take(8)) >> 1)
 
-    def _lasting_noise(self, model: Model, members: float, merges: int, company: float) -> float | None:
+    def _lasting_noise(self, model: Model, members: float, merges: int, company: float) -> Floats | None:
         if company < 2 * noise.THIN_COMPANY and merges < self._safeguards.shares + PATIENCE:
             return None
-        usual = (
-            noise.lasting_noise(model.trained, model.live_rank, members, company)
-            if self._safeguards.lasting_noise
-            else 0.0
-        )
+        deviation = noise.lasting_noise(model.trained, model.live_rank, members, company)
+        usual = noise.by_row(deviation * self._safeguards.lasting_noise, len(model.factors) + 1, members)
         if self.budget is None:
             return usual
         # Only this cycle's contributors add noise, so the last share waits until they have been counted.
         if merges < math.log2(self._crowd.invited) + self._safeguards.shares:
             return None
-        return max(usual, self.budget.noise(company))
+        return usual.clip(min=self.budget.noise(company))

@@ -19,7 +19,7 @@ class Shares:
         contribution: Contribution,
         noise: NoiseStream,
         mask_noise: float,
-        lasting_noise: Callable[[int, float], float | None],
+        lasting_noise: Callable[[int, float], Floats | None],
         safeguards: Safeguards,
         debt: Floats | None = None,
     ) -> None:

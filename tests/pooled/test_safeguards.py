@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from peermf.agent.pooled.looks import Looks
+from peermf.lab.simulator import Simulation
 from peermf.learning import budget, noise
 from peermf.learning.history import NO_HISTORY
 from peermf.protocol.errors import Refusal
@@ -146,3 +147,15 @@ def test_under_epsilon_the_sums_carry_the_noise_and_a_spent_budget_stays_spent(m
     assert progress.contributions == budget.CONTRIBUTIONS
     assert progress.epsilon_spent == pytest.approx(8, rel=1e-3)
     assert "budget is spent" in progress.waiting_for
+
+
+@pytest.mark.parametrize(("members", "least", "most"), [(24, 1.1, 1.3), (60, 0.9, 1.1)])
+def test_a_small_swarms_sums_hide_tastes_better_than_popularity(members, least, most):
+    settings, items = ModelSettings(rank=4), 4000
+    simulation = Simulation([likes(0, 1)] * members, items, settings, 0)
+    total = np.zeros((settings.rank + 1, items - 2))
+    while not all(each.cycle and each.cycle.shares and each.cycle.shares_out for each in simulation.cores):
+        assert simulation.network.advance() and simulation.network.now < 100
+    for each in simulation.cores:
+        total += each.cycle.pool[:, 2:items]
+    assert least < total[1].std() / total[0].std() < most
