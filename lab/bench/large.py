@@ -23,7 +23,7 @@ RANK = 8
 
 def large_swarm(bench: Workbench) -> Iterator[Figure]:
     """Four planted tastes over a hundred items, scattered through a catalogue that nobody else touches."""
-    agents, items, rounds = bench.size((64, 100_000, 110), (12, 1000, 10))
+    agents, items, rounds = bench.size((64, 100_000, 200), (12, 1000, 10))
     tastes, _ = taste_groups(agents, bench.seed)
     places = (
         np.random.default_rng(bench.seed).choice(items, len(tastes.items), replace=False).astype(np.int32)
