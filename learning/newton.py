@@ -20,8 +20,9 @@ SHAKEN_DRIFT = 4
 MATURE = 5
 # An item's factors count only where their energy is this many times that of noise.
 NOISE_MARGIN = 1.4
-# A noisy model is regularised by its variance, up to this, because its weakest factors would be mostly noise.
-LARGEST_NOISE_RIDGE = 10.0
+# A noisy model is regularised by its variance, because its weakest factors would be mostly noise. This is the
+# limit, by members: a small swarm has few factors, and one that shrinks away takes long to grow back.
+LARGEST_NOISE_RIDGE = ((50, 250), (0.0, 10.0))
 CLIP_OVER_TYPICAL = 0.8
 
 
@@ -55,7 +56,7 @@ def newton_step(model: Model, sums: Sums, loss: Loss, start: Model | None) -> Mo
     user_hessian = (model.factors * (loss.base_curvature + mean_curvature)) @ model.factors.T
     self_influence = along_basis(np.linalg.inv(user_hessian + loss.regulariser * np.eye(rank)))
     ridge = loss.regulariser + loss.self_influence * self_influence * curvature
-    ridge += min(model.variance, LARGEST_NOISE_RIDGE) / loss.score_scale
+    ridge += min(model.variance, float(np.interp(sums.members, *LARGEST_NOISE_RIDGE))) / loss.score_scale
     if start is not None:
         # The public users hold the items that they rated in place, as firmly as if they were members.
         ridge += along_basis(start.gram / loss.score_scale) * (start.curvature > 0)
