@@ -4,6 +4,9 @@ import msgpack
 
 # A caller earns one look in this many of the agent's contributions, and can save up one more.
 CONTRIBUTIONS_PER_LOOK = 3
+# Among this many or fewer, each pair must meet in most cycles, so a look is earned in every one. With less,
+# all could be waiting for a partner who still has a look.
+CLOSE_KNIT = 20
 
 
 class Looks:
@@ -20,12 +23,12 @@ class Looks:
         self._this_cycle = set()
         self._debts = {peer_id: until for peer_id, until in self._debts.items() if until > contribution}
 
-    def take(self, peer_id: str) -> bool:
+    def take(self, peer_id: str, invited: int) -> bool:
         until = self._debts.get(peer_id, self._contribution)
         if peer_id in self._this_cycle or until > self._contribution + CONTRIBUTIONS_PER_LOOK:
             return False
         self._this_cycle.add(peer_id)
-        self._debts[peer_id] = until + CONTRIBUTIONS_PER_LOOK
+        self._debts[peer_id] = until + (CONTRIBUTIONS_PER_LOOK if invited > CLOSE_KNIT else 1)
         return True
 
     def to_bytes(self) -> bytes:

@@ -153,3 +153,10 @@ def test_tiny_swarms_stay_finite(users, items, rank, rounds):
 def test_a_run_that_cannot_fit_is_refused_with_the_estimate():
     with pytest.raises(UserError, match=r"need about [\d,.]+ GB"):
         Simulation([likes(0)] * 100_000, 1_000_000, ModelSettings(), 0)
+
+
+def test_a_swarm_of_ten_goes_on_closing_cycles():
+    simulation = Simulation(tastes().histories[:10], tastes().items, ModelSettings(rank=2), 0)
+    while simulation.network.now < 500:
+        simulation.network.advance()
+    assert min(each.progress().cycle for each in simulation.cores) >= 15

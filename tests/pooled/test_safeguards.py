@@ -66,8 +66,8 @@ def test_an_eager_callers_looks_are_rationed_across_restarts():
     for contribution in range(1, 31):
         looks = Looks(stored)
         looks.begin(contribution)
-        granted += sum(looks.take("eager") for _ in range(5))
-        assert looks.take(f"stranger {contribution}")
+        granted += sum(looks.take("eager", 24) for _ in range(5))
+        assert looks.take(f"stranger {contribution}", 24)
         stored = looks.to_bytes()
     assert granted == 11
     assert len(stored) < 100
