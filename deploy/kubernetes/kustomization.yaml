@@ -15,7 +15,7 @@ resources:
 images:
   # Add newName with the place to which you pushed the image.
   - name: peermf
-    newTag: 0.1.0
+    newTag: 0.2.0
 replicas:
   - name: agent
     count: 48
