@@ -18,6 +18,8 @@ TASTE_NOISE = ((SMALL_SWARM, 2 * SMALL_SWARM), (1.2, 1.0))
 USUAL_RANK = 20
 # With fewer fellow contributors than this in sight, an agent's noise rises steeply.
 THIN_COMPANY = 6
+# With more, their indices would push the table of quantiles out of the cache.
+DRAWS_AT_ONCE = 20_000
 
 
 @cache
@@ -38,10 +40,13 @@ class NoiseStream:
         return self._cipher.update(bytes(count))
 
     def normal(self, shape: tuple[int, int], deviation: float | Floats) -> Floats:
-        picks = np.frombuffer(self.take(2 * shape[0] * shape[1]), "<u2").astype(np.intp).reshape(shape)
-        noise: Floats = _quantiles().take(picks, mode="wrap")
-        noise *= np.float32(deviation)
-        return noise
+        noise = np.empty(shape[0] * shape[1], np.float32)
+        for start in range(0, len(noise), DRAWS_AT_ONCE):
+            part = noise[start : start + DRAWS_AT_ONCE]
+            _quantiles().take(np.frombuffer(self.take(2 * len(part)), "<u2"), out=part, mode="wrap")
+        matrix = noise.reshape(shape)
+        matrix *= np.float32(deviation)
+        return matrix
 
 
 def public_normal(seed: int, shape: tuple[int, int]) -> Floats:

@@ -20,6 +20,8 @@ _UPPER_HALF = np.uint32(0xFFFF0000)
 _NEVER_ZERO = np.float32(2.0**-56)
 # From a column's largest number to its scale, with room for the bits cut off, so that no code overflows.
 _TO_SCALE = {bits: np.float32((1 + 2**-7) / (2 ** (bits - 1) - 1)) for bits in (4, 8, 16)}
+# So that a large matrix passes through the cache once.
+_NUMBERS_AT_ONCE = 100_000
 _CODE_TYPES = {4: "i1", 8: "i1", 16: "<i2"}
 
 
@@ -28,10 +30,18 @@ class Quantised(NamedTuple):
     scales: Floats
     bits: Bits
 
-    def values(self, factor: float = 1.0) -> Floats:
+    def values(self) -> Floats:
         values = self.codes.astype(np.float32)
-        values *= self.scales * factor
+        values *= self.scales
         return values
+
+    def add_to(self, matrix: Floats, factor: float) -> None:
+        scales = self.scales * factor
+        rows = max(1, _NUMBERS_AT_ONCE // len(scales))
+        for top in range(0, len(matrix), rows):
+            values, band = self.codes[top : top + rows].astype(np.float32), matrix[top : top + rows]
+            values *= scales
+            band += values
 
 
 def quantise(matrix: Floats, bits: Bits) -> Quantised:

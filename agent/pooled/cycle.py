@@ -135,9 +135,9 @@ class Cycle:
     def mix(self, peer_id: str, dialled: bool, ours: Offer, theirs: Offer) -> None:
         gone, come = portions(ours, theirs)
         if come:
-            self.pool += theirs.quantised.values(come)
+            theirs.quantised.add_to(self.pool, come)
         if gone:
-            self.pool -= ours.quantised.values(gone)
+            ours.quantised.add_to(self.pool, -gone)
         self.weight += come * theirs.part.weight - gone * ours.part.weight
         self.age = (self.age + theirs.age) / 2 + 1 if self.merges else theirs.age + 1
         self.draw = min(self.draw, theirs.part.draw)

@@ -109,3 +109,10 @@ def test_floats_must_be_finite_and_modest(value):
 
 def test_the_body_limit_has_room_for_a_model():
     assert len(core(0).snapshot()) < limits.exchange_body_limit(ITEMS, SETTINGS.rank)
+
+
+def test_a_matrix_larger_than_one_band_is_added_whole():
+    quantised = quantise(np.random.default_rng(0).standard_normal((5, 40_000), np.float32), 8)
+    total = np.ones((5, 40_000), np.float32)
+    quantised.add_to(total, -0.5)
+    assert np.array_equal(total, 1 - quantised.values() / 2)
