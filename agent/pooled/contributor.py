@@ -50,9 +50,8 @@ class Contributor:
         """Whether a peer that called may see the pool now. If so, the look is counted against it."""
         if not cycle.may_show(peer_id) or (cycle.shares and cycle.shares.withheld_from(peer_id)):
             return False
-        return not (self._safeguards.ration_looks and cycle.fresh) or self.looks.take(
-            peer_id, self._crowd.invited
-        )
+        rationed = self._safeguards.ration_looks and cycle.fresh
+        return not rationed or self.looks.take(peer_id, self._crowd.invited)
 
     def join(self, cycle: Cycle, model: Model, history: History, debt: Floats | None) -> None:
         self.contributions += 1

@@ -182,7 +182,9 @@ class Tracer(Listener):
     def centre(self) -> None:
         """Take out what the estimates of all targets have in common. It is noise, and would decide the
         scores of similar people together, as if it were one trial."""
-        for way in (CLEAREST, WEIGHTED, DIFFERENCES) if self.evidence else ():
+        if not self.evidence:
+            return
+        for way in (CLEAREST, WEIGHTED, DIFFERENCES):
             common = np.mean([evidence[way].total for evidence in self.evidence.values()], axis=0)
             for evidence in self.evidence.values():
                 evidence[way].total -= common
